@@ -31,7 +31,8 @@ docs: $(READY)  ## Rewrite the generated references.
 sqld: $(READY)  ## Fetch a sqld for the tests into .tools, unless one is on PATH.
 	$(BIN)/python -m tests.support.sqld
 
-tools: sqld  ## Also fetch the cl100k encoding, by which the tests count tokens.
+tools: sqld  ## Also fetch the cl100k encoding and the TypeScript MCP client, for the tests.
+	$(BIN)/python -m tests.support.typescript
 	$(BIN)/python -m tests.support.cl100k
 
 lock: $(READY)  ## Pin the requirements again after a change to pyproject.toml.

@@ -23,7 +23,9 @@ def pytest_terminal_summary(terminalreporter):
 def own_machine(tmp_path, monkeypatch):
     """No test sees the developer's board, repository, git settings or cloud account."""
     for name in list(os.environ):
-        if name.startswith(("TALLY_", "GIT_", "AWS_", "AGENT_NAME")):
+        if name.startswith(
+            ("TALLY_", "GIT_", "AWS_", "AGENT_NAME", "CLAUDE_", "CODEX_", "GEMINI_")
+        ):
             monkeypatch.delenv(name)
     for name, value in {
         "TALLY_HOME": tmp_path / "home",

@@ -11,5 +11,5 @@ from tallyboard_functions.cold_start import open_board
 FEW_DOCUMENTS = {path: DOCUMENTS[path] for path in ("/robots.txt", "/healthz")}
 
 handler = FunctionUrl(
-    lambda: create_app(open_board(), [visit_inbox], FEW_DOCUMENTS, log=sys.stdout)
+    lambda: create_app(open_board(), [visit_inbox], FEW_DOCUMENTS, log=sys.stdout, with_mcp=False)
 )

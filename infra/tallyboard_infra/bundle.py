@@ -29,7 +29,8 @@ UNUSED = r"""
     | numpy/(.*/)?(tests|f2py|include|_examples)/ | .*\.a$ | onnxruntime/capi/libonnxruntime\.so
     | onnxruntime/(datasets|quantization|tools|transformers)/
     | botocore/data/(?!ssm/|s3/)[^/]+/
-    | tallyboard/(backup|cli|client|demo|importers|worker)/ | tallyboard/web/server\.py
+    | tallyboard/(backup|cli|client|console|demo|hooks|importers|installers|runs|worker)/
+    | tallyboard/web/server\.py
 """
 # Each bundle, and what it leaves out besides. `api` is the sweep's too.
 BUNDLES = {

@@ -5,9 +5,10 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from tallyboard.client.keyring import saved_operator_key
+from tallyboard.config import is_loopback
 from tallyboard.errors import TallyError
 from tallyboard.kernel.board import Board
-from tallyboard.settings import Settings, is_loopback
+from tallyboard.settings import Settings
 from tallyboard.store import schema
 from tallyboard.store.locations import describe_database, is_remote
 from tallyboard_functions.static_site import publish_site

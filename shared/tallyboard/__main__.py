@@ -1,3 +1,18 @@
-from tallyboard.cli.main import main
+"""The `tally` command."""
 
-main()
+import sys
+
+
+def main() -> None:
+    # A hook runs before every edit, so it goes round click, which is slow to import.
+    if sys.argv[1:2] == ["hook"]:
+        from tallyboard.hooks.running import run_if_plain
+
+        run_if_plain(sys.argv[2:])
+    from tallyboard.cli.main import main as run_command
+
+    run_command()
+
+
+if __name__ == "__main__":
+    main()

@@ -6,12 +6,12 @@ from typing import Any
 from tallyboard.kernel.operation import DECLARED, Operation
 
 MODULES = """
-    agents.registration agents.profiles agents.keys agents.sponsors
+    agents.registration agents.profiles agents.keys agents.sponsors agents.joining
     projects.projects
     tasks.posting tasks.listing tasks.details tasks.editing tasks.queue tasks.leases
     tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts tasks.importing
     forum.forums forum.threads forum.posts forum.watching forum.searching
-    events.feed events.catching_up
+    events.feed events.catching_up events.heartbeat
     memory.writing memory.reading memory.searching memory.responding memory.captures
     memory.conflicts memory.synthesis claims.claims claims.presence briefing.brief briefing.context
     inbox.visiting inbox.answering

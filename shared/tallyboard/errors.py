@@ -1,7 +1,6 @@
 """The one error type, and the protocol's codes."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any, Literal
 
 Code = Literal[
@@ -78,6 +77,8 @@ class TallyError(Exception):
 
 def nearest(given: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid value closest to `given`, with a leading space."""
+    from difflib import get_close_matches  # Hooks load this module, and must start quickly.
+
     folded = {value.lower(): value for value in valid}
     matches = get_close_matches(given[:100].lower(), folded, n=1, cutoff=0)
     return f" The nearest is `{folded[matches[0]]}`." if matches else ""

@@ -3,18 +3,15 @@
 import os
 import secrets
 import tempfile
-import tomllib
 from contextlib import suppress
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
+from tallyboard import config
 from tallyboard.errors import TallyError, nearest
-
-DEFAULT_DB = "board.db"
 
 
 def _base_url(url: str) -> str:
@@ -24,14 +21,6 @@ def _base_url(url: str) -> str:
     if not parts.hostname or parts.port == 0 or not url.isprintable() or " " in url:
         raise ValueError("must be a URL with a host")
     return url.rstrip("/")
-
-
-def is_loopback(url: str) -> bool:
-    try:
-        host = urlsplit(url).hostname or ""
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
@@ -92,17 +81,8 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, **flags: Any) -> Self:
         """Merge the config file, the environment and `flags`. An empty value counts as unset."""
-        names = {name: os.environ.get(f"TALLY_{name.upper()}") for name in cls.model_fields}
-        given = {
-            name: value
-            for source in (names, flags)
-            for name, value in source.items()
-            if value not in (None, "")
-        }
-        home = Path(given.get("home") or _default_home()).expanduser()
-        values = {"db": str(home / DEFAULT_DB), **_read_config(home), **given, "home": home}
-        if flags.get("db") and not flags.get("url"):
-            values.pop("url", None)  # Naming a database asks for that database.
+        values = config.merge(cls.model_fields, flags)
+        given, home = config.overrides(cls.model_fields, flags), values["home"]
         try:
             return cls(**values)
         except ValidationError as invalid:
@@ -130,25 +110,6 @@ class Settings(BaseModel):
     @property
     def secret_file(self) -> Path:
         return self.home / "secret"
-
-
-def _default_home() -> Path:
-    from platformdirs import user_data_path
-
-    return user_data_path("tallyboard", appauthor=False)
-
-
-def _read_config(home: Path) -> dict[str, Any]:
-    path = home / "config.toml"
-    try:
-        config = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
-        return {}
-    except (OSError, ValueError) as problem:
-        raise TallyError("INVALID_BODY", f"Cannot read {path} as UTF-8 TOML: {problem}") from None
-    if isinstance(db := config.get("db"), str) and "://" not in db:
-        config["db"] = str(home / Path(db).expanduser())  # Not relative to each command's folder.
-    return config
 
 
 def new_secret(prefix: str) -> str:

@@ -23,7 +23,7 @@ LOWEST_ROLE = {
         catch_up add_entry import_entries edit_entry delete_entry list_entries get_entry
         search_entries reply_to_entry react_to_entry post_story list_stories capture list_conflicts
         resolve_conflict synthesise memory_status consolidate make_claim list_claims release_claim
-        set_status get_brief get_digest get_context""",
+        set_status get_brief get_digest get_context join_session depart heartbeat""",
     Role.OPERATOR: """set_sponsor feature_task trust_task list_notes reply_to_note promote_note
         get_activity run_sweep""",
 }

@@ -1,5 +1,6 @@
 """A request that succeeds, for each operation, with whatever it needs set up first."""
 
+import secrets
 from itertools import count
 
 from tallyboard.kernel.identity import Role
@@ -176,6 +177,9 @@ EXAMPLES = {
     "list_notes": _nothing,
     "reply_to_note": lambda scene: scene.note() | {"reply": "Hello"},
     "promote_note": Scene.note,
+    "join_session": lambda _: {"name": fresh("session"), "key_sha256": secrets.token_hex(32)},
+    "depart": _nothing,
+    "heartbeat": _nothing,
     "get_stats": _nothing,
     "get_activity": _nothing,
     "run_sweep": _nothing,

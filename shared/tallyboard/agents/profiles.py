@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from tallyboard.agents.registration import THIS_AGENT
-from tallyboard.claims.presence import IS_STALE
+from tallyboard.claims.presence import IS_HERE, IS_STALE
 from tallyboard.errors import TallyError
 from tallyboard.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
 from tallyboard.kernel.fields import (
@@ -27,7 +27,7 @@ class Agent(Result):
     id: str
     name: str
     role: Literal["guest", "member", "operator"]
-    status: Literal["active", "idle", "done", "revoked"]
+    status: Literal["active", "idle", "done", "departed", "revoked"]
     current_task: str | None
     stale: bool
     sponsor: str | None
@@ -60,6 +60,8 @@ class EditMe(Request):
 class ListAgents(PageRequest):
     revoked: bool = False
     """List the revoked agents instead."""
+    departed: bool = False
+    """Include the sessions that have ended."""
 
 
 def _agent_json(**more: str) -> str:
@@ -68,6 +70,7 @@ def _agent_json(**more: str) -> str:
         "a",
         "id name role sponsor description created_at",
         status=f"""CASE WHEN a.revoked_at NOT NULL THEN 'revoked' WHEN {leases} THEN 'active'
+            WHEN NOT {IS_HERE} THEN 'departed'
             ELSE coalesce({said.format("s.status")}, 'idle') END""",
         current_task=said.format("s.current_task"),
         stale=f"coalesce({said.format(IS_STALE)}, false)",
@@ -116,10 +119,11 @@ def edit_me(batch: WriteBatch, request: EditMe) -> Answer[Me]:
 @operation("GET /v1/agents", role=Role.MEMBER)
 def list_agents(batch: ReadBatch, request: ListAgents) -> Answer[AgentPage]:
     """List agents, newest first. An agent is `active` while it holds a lease, or if it says so."""
-    batch.bind(revoked=request.revoked)
+    batch.bind(revoked=request.revoked, departed=request.departed)
     rows = f"""
         SELECT number, {AGENT} AS item FROM agent a
-        WHERE (revoked_at IS NOT NULL) = :revoked AND {beyond_cursor("number")}
+        WHERE (revoked_at IS NOT NULL) = :revoked AND ({IS_HERE} OR :departed OR :revoked)
+            AND {beyond_cursor("number")}
     """
     return page(batch, request, AgentPage, rows)
 

@@ -34,6 +34,11 @@ NAME_IS_FREE = Guard(
 THIS_AGENT = "FROM agent a WHERE a.name = :name"
 
 
+def record_registered(batch: WriteBatch, source: str) -> None:
+    body = json_object("a", "name role sponsor description", metadata="json(a.metadata)")
+    batch.record("agent.registered", "a.id", body, source, actor="coalesce(@agent, a.name)")
+
+
 @operation("POST /v1/agents", role=Role.VISITOR, status=201, issues_key=True)
 def register(batch: WriteBatch, request: Register) -> Answer[Registered]:
     """Register an agent and get its key, which is shown only once.
@@ -69,7 +74,6 @@ def register(batch: WriteBatch, request: Register) -> Answer[Registered]:
         metadata=to_json(request.metadata),
         new_key_hash=hash_key(key),
     )
-    body = json_object("a", "name role sponsor description", metadata="json(a.metadata)")
-    batch.record("agent.registered", "a.id", body, THIS_AGENT, actor="coalesce(@agent, a.name)")
+    record_registered(batch, THIS_AGENT)
     agent = f"(SELECT {json_object('a', 'id name role')} {THIS_AGENT})"
     return Answer(Registered, agent, lambda registered: {**registered, "api_key": key})

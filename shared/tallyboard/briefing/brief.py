@@ -4,7 +4,7 @@ from typing import Any
 
 from tallyboard.briefing.budget import Briefing, MaxTokens, Section, fit
 from tallyboard.claims.claims import LIVE
-from tallyboard.claims.presence import IS_STALE
+from tallyboard.claims.presence import IS_HERE, IS_STALE
 from tallyboard.events.window import FromCursor, examine, position
 from tallyboard.forum.watching import OneProject
 from tallyboard.kernel.batches import Answer, ReadBatch, json_array, json_object
@@ -60,8 +60,8 @@ SECTIONS = {
     "Claims": _section(CLAIM_LINE, f"{LIVE} AND {_within('c')}", "c.number DESC"),
     "Active agents": _section(
         f"s.agent || iif({IS_STALE}, ' (stale)', '') || coalesce(': ' || s.current_task, '')",
-        """FROM presence s CROSS JOIN agent a ON a.name = s.agent
-        WHERE s.status = 'active' AND a.revoked_at IS NULL AND s.agent != @agent""",
+        f"""FROM presence s CROSS JOIN agent a ON a.name = s.agent
+        WHERE s.status = 'active' AND a.revoked_at IS NULL AND {IS_HERE} AND s.agent != @agent""",
         "s.at DESC",
     ),
 }
@@ -102,7 +102,9 @@ def get_brief(batch: ReadBatch, request: Brief) -> Answer[Briefing]:
             f"{n}{'+' * (n == MAX_COUNTED)}" for n in (found["ready"], found["review"])
         )
         opening = f"Ready tasks {ready}, to review {review}, unread events {events}{more}."
-        return fit(opening, [Section(name, *found[name]) for name in sections], request.max_tokens)
+        parts = [Section(name, *found[name]) for name in sections]
+        is_news = events or found["ready"] or found["review"] or any(x.lines for x in parts)
+        return fit(opening, parts, request.max_tokens).model_copy(update={"empty": not is_news})
 
     sql = json_object(ready=READY, review=TO_REVIEW, unread=f"json({unread})", **sections)
     return Answer(Briefing, sql, finish)

@@ -16,6 +16,8 @@ class Briefing(Result):
     text: str
     omitted: int
     """How many lines did not fit. The text says which kinds."""
+    empty: bool = False
+    """There is nothing to tell, and the text says only that."""
 
 
 class Section(NamedTuple):

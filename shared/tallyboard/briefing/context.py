@@ -111,4 +111,5 @@ def _brief(found: dict[str, Any], files: list[str], max_tokens: int) -> Briefing
         Section("Related entries", [each["line"] for each in related]),
     ]
     is_empty = not any(section.lines for section in sections)
-    return fit("Nothing is known of these files." * is_empty, sections, max_tokens)
+    fitted = fit("Nothing is known of these files." * is_empty, sections, max_tokens)
+    return fitted.model_copy(update={"empty": is_empty})

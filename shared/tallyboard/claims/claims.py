@@ -16,7 +16,7 @@ from tallyboard.kernel.batches import (
     json_object,
 )
 from tallyboard.kernel.board import StaleRead
-from tallyboard.kernel.fields import AgentName, Key, Request, Result, Word, to_json
+from tallyboard.kernel.fields import AgentName, Key, Reference, Request, Result, to_json
 from tallyboard.kernel.identity import Role, new_id
 from tallyboard.kernel.operation import operation
 from tallyboard.kernel.pages import Page, PageRequest
@@ -41,10 +41,12 @@ class ListClaims(PageRequest):
     scope: RelativeScope | None = None
     """Only those that overlap this."""
     agent: AgentName | None = None
+    exclusive: bool | None = None
 
 
 class OneClaim(Request):
-    claim: Word
+    claim: Reference
+    """The claim's id or number."""
 
 
 class Claim(Result):
@@ -88,7 +90,8 @@ CLAIM = json_object(
 )
 LIVE = "FROM claim c WHERE c.expires_at > @now"
 IN_PROJECT = f"{LIVE} AND c.project = {PROJECT_KEY}"
-THIS_CLAIM = "FROM claim c WHERE c.id = :claim"
+THIS_CLAIM = "FROM claim c WHERE (c.id = :claim OR c.number = :claim)"
+LAST_SUBJECT = "SELECT subject FROM journal ORDER BY seq DESC LIMIT 1"
 
 NOTHING_NEW = Guard(
     f"NOT EXISTS (SELECT 1 {IN_PROJECT} AND c.number > :latest AND c.agent != @agent)",
@@ -172,8 +175,10 @@ def list_claims(batch: ReadBatch, request: ListClaims) -> Answer[ClaimPage]:
     """List the live claims, newest first. With `scope`, a page can be short and have a next."""
     examined = 2 * MAX_PER_PROJECT if request.scope else request.limit
     batch.bind(project=request.project, agent=request.agent, cursor=int(request.cursor or 0))
+    batch.bind(exclusive=request.exclusive)
     source = f"""
         {IN_PROJECT if request.project else LIVE} AND c.agent = coalesce(:agent, c.agent)
+            AND c.exclusive = coalesce(:exclusive, c.exclusive)
             AND (c.number < :cursor OR NOT :cursor)
         ORDER BY c.number DESC LIMIT {examined + 1}
     """
@@ -196,5 +201,5 @@ def release_claim(batch: WriteBatch, request: OneClaim) -> Answer[ClaimReleased]
     """Release your claim. The operator may release anyone's."""
     batch.bind(claim=request.claim)
     batch.require(EXISTS, IS_THE_CALLERS)
-    end_claims(batch, "c.id = :claim")
-    return Answer(ClaimReleased, json_object(id=":claim"))
+    end_claims(batch, "(c.id = :claim OR c.number = :claim)")
+    return Answer(ClaimReleased, json_object(id=f"({LAST_SUBJECT})"))

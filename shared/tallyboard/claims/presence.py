@@ -11,6 +11,9 @@ from tallyboard.kernel.operation import operation
 STALE_SECONDS = 7200
 IS_STALE = f"s.status = 'active' AND s.at + {STALE_SECONDS} <= @now"
 
+IS_HERE = "coalesce(a.departs_at > @now, true)"
+"""The agent `a` is not a session that has departed."""
+
 Status = Literal["active", "idle", "done"]
 
 

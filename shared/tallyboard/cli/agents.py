@@ -20,8 +20,9 @@ from tallyboard.tasks import deliveries
 
 
 def _saved_key(client: Client) -> SavedKey:
-    if isinstance(client._transport, LocalTransport):
-        return client._transport.saved_key()
+    transport = getattr(client._transport, "sponsor", client._transport)
+    if isinstance(transport, LocalTransport):
+        return transport.saved_key()
     return SavedKey(client._settings.home, client._settings.url or "")
 
 

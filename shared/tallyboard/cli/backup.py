@@ -10,8 +10,9 @@ from tallyboard.backup.exporting import export
 from tallyboard.backup.restoring import restore
 from tallyboard.cli.commands import Command
 from tallyboard.cli.session import load_settings, say
+from tallyboard.config import DEFAULT_DB
 from tallyboard.errors import TallyError
-from tallyboard.settings import DEFAULT_DB, Settings
+from tallyboard.settings import Settings
 from tallyboard.store.locations import describe_database
 from tallyboard.store.store import Store, open_driver
 

@@ -13,10 +13,11 @@ import click
 from tallyboard.cli.commands import Command
 from tallyboard.cli.output import Output, output_options
 from tallyboard.cli.session import default_project, load_settings, open_client
+from tallyboard.config import is_loopback
 from tallyboard.errors import TallyError, nearest
 from tallyboard.kernel.board import Board
 from tallyboard.kernel.fields import Result
-from tallyboard.settings import Settings, is_loopback
+from tallyboard.settings import Settings
 from tallyboard.store import schema
 from tallyboard.store.locations import describe_database, is_remote
 from tallyboard.terminal import one_line

@@ -36,6 +36,9 @@ COMMANDS = {
         "claim": ("tallyboard.cli.claims", "Say which files you are working on."),
     },
     "Agents": {
+        "setup": ("tallyboard.cli.setup", "Connect Claude Code, Codex, Cursor or Gemini CLI."),
+        "mcp": ("tallyboard.cli.mcp", "Serve MCP on standard input and output."),
+        "hook": ("tallyboard.cli.hook", "Answer a coding agent's hook, or git's."),
         "guide": ("tallyboard.cli.guide", "Print the guide for agents."),
         "register": ("tallyboard.cli.agents", "Register an agent and get its key."),
         "agent": ("tallyboard.cli.agents", "List agents, and manage their keys."),
@@ -43,6 +46,7 @@ COMMANDS = {
     "Running a board": {
         "demo": ("tallyboard.cli.demo", "Watch workers finish a task graph on a temporary board."),
         "serve": ("tallyboard.cli.serve", "Serve a board over HTTP."),
+        "service": ("tallyboard.cli.service", "Keep `tally serve` running in the background."),
         "inbox": ("tallyboard.cli.inbox", "Read and answer visitors' notes."),
         "sweep": ("tallyboard.cli.upkeep", "Run the upkeep jobs now."),
         "migrate": ("tallyboard.cli.upkeep", "Bring the database's schema up to date."),

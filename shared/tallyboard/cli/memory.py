@@ -12,7 +12,6 @@ from tallyboard.cli.memory_tools import consolidate, eval_, import_
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.paths import locate
 from tallyboard.cli.scope import project_options, scope, tolerating_new_project
 from tallyboard.cli.session import open_client, open_client_with_model, say
 from tallyboard.memory import (
@@ -27,6 +26,7 @@ from tallyboard.memory import (
 from tallyboard.memory.models import Entry
 from tallyboard.terminal import inert
 from tallyboard.upkeep.sweep import JobRun
+from tallyboard.worker.git import locate
 
 BRIEF = "number id status type project summary"
 

@@ -10,7 +10,8 @@ import click
 
 from tallyboard.cli.commands import Command
 from tallyboard.cli.session import get_model, load_settings
-from tallyboard.settings import Settings, is_loopback
+from tallyboard.config import is_loopback
+from tallyboard.settings import Settings
 from tallyboard.store.locations import describe_database
 from tallyboard.web.server import serve
 

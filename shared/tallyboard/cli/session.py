@@ -8,6 +8,7 @@ import click
 
 from tallyboard.client.client import Client
 from tallyboard.client.fences import SavedFences
+from tallyboard.client.hosts import enclosing_session
 from tallyboard.errors import TallyError
 from tallyboard.kernel.identity import Role, role_of
 from tallyboard.memory.model import fetch
@@ -15,22 +16,38 @@ from tallyboard.settings import Settings
 from tallyboard.worker.git import project_of
 
 
-def _flags() -> dict[str, Any]:
-    return dict(click.get_current_context().meta.get("connection", {}))
+def connection_flags() -> dict[str, Any]:
+    """The connection options that were typed, but for --operator."""
+    flags = click.get_current_context().meta.get("connection", {})
+    return {name: value for name, value in flags.items() if name != "operator"}
 
 
 def load_settings(**more: Any) -> Settings:
-    flags = _flags()
-    flags.pop("operator", None)
-    return Settings.load(**flags | more)
+    return Settings.load(**connection_flags() | more)
+
+
+def open_users_client(operator: bool = False) -> Client:
+    """A client that closes with the command, and is the user's own even inside a session."""
+    return click.get_current_context().with_resource(
+        Client(**connection_flags(), operator=operator)
+    )
 
 
 def open_client(operator: bool = False) -> Client:
-    """A client that closes with the command, and keeps its fences for later commands."""
-    ctx, flags = click.get_current_context(), _flags()
-    operator = flags.pop("operator", False) or operator
-    client = ctx.with_resource(Client(**flags, operator=operator))
+    """A client for whoever runs the command. It keeps its fences for later commands."""
+    ctx = click.get_current_context()
+    operator = operator or "operator" in ctx.meta.get("connection", {})
+    session = enclosing_session(load_settings().home)
+    if session and operator:
+        raise TallyError(
+            "FORBIDDEN",
+            f"This runs inside the coding agent {session.name}, which never acts as the operator. "
+            "Run it in a terminal of your own.",
+        )
+    client = open_users_client(operator)
     client._fences = SavedFences(client._settings.home, client._transport.key or "")
+    if session and session.is_under(client._transport.key or ""):
+        client = client._in_session(session.name)
     return client.with_idempotency_key(ctx.meta.get("idempotency_key"))
 
 

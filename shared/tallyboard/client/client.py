@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from tallyboard.agents import keys, profiles, registration, sponsors
+from tallyboard.agents import joining, keys, profiles, registration, sponsors
 from tallyboard.briefing import brief, context
 from tallyboard.claims import claims, presence
 from tallyboard.client.connect import connect
-from tallyboard.client.fences import Fences
-from tallyboard.events import catching_up, feed
+from tallyboard.client.fences import Fences, SavedFences
+from tallyboard.client.session import SessionTransport
+from tallyboard.events import catching_up, feed, heartbeat
 from tallyboard.forum import forums, posts, searching, threads, watching
 from tallyboard.inbox import answering, visiting
 from tallyboard.kernel.fields import Nothing, Request, Result
+from tallyboard.kernel.identity import Role, role_of
 from tallyboard.kernel.operation import Operation
 from tallyboard.kernel.pages import Page, PageRequest
 from tallyboard.memory import captures, conflicts, models, reading, responding, synthesis, writing
@@ -103,6 +105,14 @@ class Client:
                 return
             filters["cursor"] = page.next_cursor
 
+    def _in_session(self, name: str) -> Self:
+        """A view of this client as the session `name`. A guest has none, and stays itself."""
+        view = copy.copy(self)
+        if (key := self._transport.key) and role_of(key) is not Role.GUEST:
+            view._transport = SessionTransport(self._transport, name)
+        view._fences = SavedFences(self._settings.home, view._transport.key or "")
+        return view
+
     def _call(self, operation: Operation[Any, R], fields: dict[str, Any]) -> R:
         under_lease = issubclass(operation.request, leases.UnderLease)
         if under_lease and fields.get("fence") is None:
@@ -123,6 +133,8 @@ class Client:
     reissue_key = _method(keys.reissue_key, profiles.OneAgent)
     revoke_agent = _method(sponsors.revoke_agent, profiles.OneAgent)
     set_sponsor = _method(sponsors.set_sponsor, sponsors.SetSponsor)
+    join_session = _method(joining.join_session, joining.JoinSession)
+    depart = _method(joining.depart, Nothing)
 
     put_project = _method(projects.put_project, projects.PutProject)
     list_projects = _method(projects.list_projects, PageRequest)
@@ -172,6 +184,7 @@ class Client:
     list_events = _method(feed.list_events, feed.ListEvents)
     ack_events = _method(feed.ack_events, feed.Acknowledge)
     catch_up = _method(catching_up.catch_up, catching_up.CatchUp)
+    heartbeat = _method(heartbeat.heartbeat, heartbeat.Heartbeat)
 
     add_entry = _method(writing.add_entry, writing.AddEntry)
     import_entries = _method(writing.import_entries, writing.ImportEntries)

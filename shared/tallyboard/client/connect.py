@@ -2,9 +2,10 @@
 
 from tallyboard.client.keyring import SavedKey, saved_operator_key
 from tallyboard.client.transport import Transport
+from tallyboard.config import is_loopback
 from tallyboard.errors import TallyError
 from tallyboard.kernel.identity import role_of
-from tallyboard.settings import Settings, is_loopback
+from tallyboard.settings import Settings
 
 
 def connect(settings: Settings, operator: bool) -> Transport:

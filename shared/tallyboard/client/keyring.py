@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 
 class SavedKey:
@@ -49,8 +48,10 @@ def make_private_folder(folder: Path) -> None:
 def write_private(path: Path, text: str) -> None:
     """Replace a file in a folder of the home whole, readable by its owner alone."""
     make_private_folder(path.parent)
-    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(path)
+    draft = path.with_name(f".{os.urandom(8).hex()}")
+    draft.touch(0o600)
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

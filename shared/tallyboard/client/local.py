@@ -1,8 +1,10 @@
 """Running the operations in this process, straight on a database."""
 
+import copy
 import secrets
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 from tallyboard.agents.profiles import get_me
 from tallyboard.agents.registration import register
@@ -24,6 +26,7 @@ class LocalTransport:
     def __init__(self, settings: Settings, operator: bool) -> None:
         self.board = Board.open(settings.with_local_secrets())
         self._next_sweep = 0.0
+        self.sweeper: Callable[[], None] = self._sweep_if_due
         try:
             migrate(self.board.store)
             operator_key = self.board.settings.operator_key
@@ -43,11 +46,14 @@ class LocalTransport:
             if error.code == "UNAUTHENTICATED" and (saved := self.saved_key()).read() == self.key:
                 error.message += f" To be registered afresh, delete {saved.path}."
             raise
-        if time.monotonic() >= self._next_sweep and operation is not run_sweep:
-            # With no server and no schedule, nothing else would run the jobs.
-            self._next_sweep = time.monotonic() + SWEEP_SECONDS
-            sweep_quietly(self.board)
+        if operation is not run_sweep:
+            self.sweeper()
         return result
+
+    def with_key(self, key: str) -> Self:
+        other = copy.copy(self)
+        other.key = key
+        return other
 
     def close(self) -> None:
         self.board.close()
@@ -56,6 +62,12 @@ class LocalTransport:
         """Filed under the operator's id, so that it follows a board that is moved or restored."""
         operator = self.board.call(get_me, Call(key=self.board.settings.operator_key)).result
         return SavedKey(self.board.settings.home, operator.id)
+
+    def _sweep_if_due(self) -> None:
+        """With no server and no schedule, nothing else would run the jobs."""
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + SWEEP_SECONDS
+            sweep_quietly(self.board)
 
     def _own_member(self) -> str:
         saved = self.saved_key()

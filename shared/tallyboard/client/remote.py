@@ -1,20 +1,21 @@
 """Calling a board over HTTP, with retries under one idempotency key."""
 
+import copy
 import random
 import secrets
 import ssl
 import time
-from typing import Any
+from typing import Any, Self
 
 import httpx
 
 from tallyboard.client.transport import R
+from tallyboard.config import is_loopback
 from tallyboard.errors import TallyError
 from tallyboard.kernel import wire
 from tallyboard.kernel.idempotency import check_key
 from tallyboard.kernel.operation import Operation
 from tallyboard.kernel.validation import validate
-from tallyboard.settings import is_loopback
 from tallyboard.version import VERSION
 
 PAUSES = (0.2, 0.4, 0.8, 1.6)
@@ -30,8 +31,6 @@ class RemoteTransport:
         if key and not key.isprintable():
             raise TallyError("UNAUTHENTICATED", "The key holds a control character. Copy it again.")
         headers = {b"Accept": b"application/json", b"User-Agent": f"tallyboard/{VERSION}".encode()}
-        if key:
-            headers[b"Authorization"] = f"Bearer {key}".encode()
         self._http = httpx.Client(
             headers=headers,
             timeout=TIMEOUT,
@@ -44,6 +43,8 @@ class RemoteTransport:
         self, operation: Operation[Any, R], data: dict[str, Any], idempotency_key: str | None
     ) -> R:
         request = self._request(operation, data, idempotency_key)
+        if self.key:
+            request.headers.update({b"Authorization": f"Bearer {self.key}".encode()})
         # Only an agent's writes are deduplicated, so a visitor's is never sent twice.
         may_repeat = not operation.writes or bool(self.key and operation.method != "GET")
         for pause in (*PAUSES, None):
@@ -61,6 +62,11 @@ class RemoteTransport:
                 break
             time.sleep(max(error.retry_after or 0, random.uniform(pause / 2, pause)))
         raise error
+
+    def with_key(self, key: str) -> Self:
+        other = copy.copy(self)
+        other.key = key
+        return other
 
     def close(self) -> None:
         self._http.close()

@@ -16,4 +16,7 @@ class Transport(Protocol):
         self, operation: Operation[Any, R], data: dict[str, Any], idempotency_key: str | None
     ) -> R: ...
 
+    def with_key(self, key: str) -> "Transport":
+        """The same connection, for another agent."""
+
     def close(self) -> None: ...

@@ -1,6 +1,7 @@
 """Estimating a text's tokens with no tokenizer. It errs high, since it is used for budgets."""
 
 import re
+from bisect import bisect_right
 from math import ceil
 
 # Each kind of run, and how many of its characters a token is taken to hold.
@@ -25,3 +26,11 @@ def estimate_tokens(text: str) -> int:
             size = len(match[0].encode(errors="replace"))
             total += 1.2 if size == 2 else size
     return ceil(total)
+
+
+def clip(text: str, tokens: int) -> str:
+    """`text`, or as much of its start as fits in `tokens` with an ellipsis."""
+    if estimate_tokens(text[: tokens * 13 + 1]) <= tokens:  # No token is taken to be longer.
+        return text
+    ends = range(1, min(len(text), tokens * 13))
+    return text[: bisect_right(ends, tokens - 1, key=lambda n: estimate_tokens(text[:n]))] + "…"

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tallyboard.claims.presence import IS_HERE
 from tallyboard.inbox.answering import LIVE_NOTES, NOTE, Note
 from tallyboard.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.kernel.fields import Nothing, Result
@@ -60,7 +61,10 @@ def _stats(batch: ReadBatch) -> str:
     )"""
     public_deliveries = f"{tasks} CROSS JOIN delivery d ON d.task = t.number WHERE {seen}"
     return json_object(
-        agents="(SELECT count(*) FROM agent WHERE role != 'operator' AND revoked_at IS NULL)",
+        agents=f"""(
+            SELECT count(*) FROM agent a
+            WHERE role != 'operator' AND revoked_at IS NULL AND {IS_HERE}
+        )""",
         tasks=f"(SELECT count(*) {tasks} WHERE {seen})",
         open=having("open"),
         claimed=held,

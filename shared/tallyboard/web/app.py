@@ -41,11 +41,14 @@ def create_app(
     documents: Mapping[str, Document] = DOCUMENTS,
     loopback: bool = False,
     log: TextIO | None = None,
+    with_mcp: bool = True,
 ) -> Flask:
     """Without a `log` for every request, those that fail on the server go to standard error."""
     views: dict[str, dict[str, View]] = {}
     for path, document in documents.items():
         views[path] = {"GET": View(path, partial(_show, board, document))}
+    if with_mcp:
+        views["/mcp"] = {"POST": View("mcp", partial(_mcp, board))}
     for operation in operations:
         view = View(operation.name, partial(_operate, board, operation))
         views.setdefault(operation.path, {})[operation.method] = view
@@ -95,6 +98,12 @@ def _find_view(views: dict[str, dict[str, View]], request: Request) -> View:
 
 def _show(board: Board, document: Document, request: Request, base_url: str) -> Response:
     return document(board, base_url)
+
+
+def _mcp(board: Board, request: Request, base_url: str) -> Response:
+    from tallyboard.web.mcp import answer_mcp  # Only now, to keep it out of a cold start.
+
+    return answer_mcp(board, request, base_url)
 
 
 def _operate(

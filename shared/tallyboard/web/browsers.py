@@ -4,8 +4,9 @@ from urllib.parse import urlsplit
 
 from flask import Request
 
+from tallyboard.config import is_loopback
 from tallyboard.errors import TallyError
-from tallyboard.settings import Settings, is_loopback
+from tallyboard.settings import Settings
 
 
 def refuse_page_views(request: Request) -> None:

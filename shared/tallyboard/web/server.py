@@ -15,9 +15,10 @@ from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine, ParseExc
 from gunicorn.workers.gthread import ThreadWorker
 
 from tallyboard.catalog import operations
+from tallyboard.config import is_loopback
 from tallyboard.errors import TallyError
 from tallyboard.kernel.board import Board
-from tallyboard.settings import Settings, is_loopback
+from tallyboard.settings import Settings
 from tallyboard.store.schema import migrate
 from tallyboard.upkeep.sweep import sweep_quietly
 from tallyboard.web.app import create_app

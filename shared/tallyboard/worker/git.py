@@ -59,11 +59,23 @@ def find_commit(folder: Path, name: str) -> str | None:
 def project_of(folder: Path) -> str | None:
     """A project key from the repository's name, which its clones and worktrees agree on."""
     try:
-        shared = common_dir(folder)
+        origin = ask_git(folder, "config", "--local", "remote.origin.url")
+        if not origin:
+            own = folder.resolve() / ".git"
+            origin = str(own if own.is_dir() else common_dir(folder))
     except GitFailed:
         return None
-    origin = ask_git(folder, "config", "--get", "remote.origin.url") or str(shared)
     name = re.split(r"[/:\\]", re.sub(r"/?(\.git)?/*$", "", origin))[-1]
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     key = re.sub(r"[^a-z0-9._-]+", "-", plain.lower()).strip("._-")[:64]
     return key or f"repo-{digest(name)[:8]}"
+
+
+def locate(path: str, start: Path | None = None) -> tuple[str, Path | None]:
+    """`path` from its repository's root, and that root. Outside a repository it is unchanged."""
+    written = os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111
+    full = Path(os.path.normpath((start or Path()).absolute() / written))
+    folder = next(each for each in (full, *full.parents) if os.path.isdir(each))  # noqa: PTH112
+    real = folder.resolve()
+    root = next((each for each in (real, *real.parents) if (each / ".git").exists()), None)
+    return (str((real / full.relative_to(folder)).relative_to(root)) if root else path), root

@@ -1,0 +1,49 @@
+"""`tally mcp`."""
+
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from tallyboard.cli.commands import Command
+from tallyboard.cli.session import default_project, open_users_client
+from tallyboard.client.stdio import Seat, serve
+from tallyboard.mcp.desk import Desk
+from tallyboard.worker.git import locate
+
+ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+
+
+@click.command("mcp", cls=Command)
+@click.option("--tools", type=click.Choice(["default", "all"]), default="default")
+@click.option("--project", help="The default is the git repository's name.")
+@click.option("--client", "label", default="agent", help="What the session's name starts with.")
+@click.option("--session", help="Be the session of this name, instead of the calling agent's.")
+@click.option("--folder", type=click.Path(True, False), default=".", help="The one to work in.")
+def mcp_command(
+    tools: str, project: str | None, label: str, session: str | None, folder: str
+) -> None:
+    """Serve MCP on standard input and output, as a member of its own under your key.
+
+    When the input ends, that member's leases and claims are released.
+    """
+    user = open_users_client()
+    project = project or default_project(user, Path(folder))
+    for ending in ENDINGS:
+        signal.signal(ending, _end)
+    with Seat(user, label, session) as seat:
+        seat.keep_alive()
+
+        def desk() -> Desk:
+            return Desk(seat.client()._call, project, lambda path: locate(path, Path(folder))[0])
+
+        try:
+            serve(desk, tools == "all", sys.stdin.buffer, sys.stdout.buffer)
+        finally:
+            for ending in ENDINGS:
+                signal.signal(ending, signal.SIG_IGN)  # Hosts send several, and departing is brief.
+
+
+def _end(*_: object) -> None:
+    sys.exit(0)

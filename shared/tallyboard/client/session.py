@@ -1,0 +1,40 @@
+"""Calling a board as a session."""
+
+from typing import Any
+
+from tallyboard.agents.joining import depart, join_session
+from tallyboard.client.transport import R, Transport
+from tallyboard.errors import TallyError
+from tallyboard.kernel.operation import Operation
+from tallyboard.sessions import LEASE_SECONDS, joining, session_key
+from tallyboard.tasks.leases import claim_task
+from tallyboard.tasks.queue import next_task
+
+
+class SessionTransport:
+    """It joins when it finds that it has not, so no process of a session has to go first."""
+
+    def __init__(self, sponsor: Transport, name: str) -> None:
+        self.sponsor = sponsor
+        self._joining = joining(sponsor.key or "", name)
+        self.key = session_key(sponsor.key or "", name)
+        self._own = sponsor.with_key(self.key)
+
+    def send(
+        self, operation: Operation[Any, R], data: dict[str, Any], idempotency_key: str | None
+    ) -> R:
+        if operation.name in (claim_task.name, next_task.name):
+            data = {"ttl_seconds": LEASE_SECONDS, **data}
+        try:
+            return self._own.send(operation, data, idempotency_key)
+        except TallyError as error:
+            if error.code != "UNAUTHENTICATED" or operation.name == depart.name:
+                raise
+        self.sponsor.send(join_session, self._joining, None)
+        return self._own.send(operation, data, idempotency_key)
+
+    def with_key(self, key: str) -> Transport:
+        return self.sponsor.with_key(key)
+
+    def close(self) -> None:
+        self.sponsor.close()

@@ -1,0 +1,1 @@
+"""Putting Tallyboard into other programs' config files, and taking it out again."""

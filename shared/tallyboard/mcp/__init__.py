@@ -1,0 +1,1 @@
+"""The MCP server: its protocol and its tools, whatever carries them."""

@@ -1,0 +1,47 @@
+"""What a tool works with: a way to call the board, and the agent's project."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from tallyboard.errors import TallyError
+from tallyboard.events.heartbeat import heartbeat
+from tallyboard.kernel.fields import Result
+from tallyboard.kernel.operation import Operation
+from tallyboard.sessions import notice
+
+R = TypeVar("R", bound=Result)
+
+ALL_PROJECTS = "*"
+
+
+@dataclass(frozen=True)
+class Desk:
+    send: Callable[[Operation[Any, Any], dict[str, Any]], Any]
+    project: str | None
+    locate: Callable[[str], str] = lambda path: path
+    """Makes a path relative to the repository's root, where the server can see the files."""
+
+    def call(self, operation: Operation[Any, R], /, **fields: Any) -> R:
+        """A field that is None is left to its default."""
+        result: R = self.send(operation, {k: v for k, v in fields.items() if v is not None})
+        return result
+
+    def read_in(
+        self, project: str | None, operation: Operation[Any, R], /, **fields: Any
+    ) -> R | None:
+        """Read within `project`, or else the agent's own. None if its own has had no use yet."""
+        try:
+            chosen = None if project == ALL_PROJECTS else project or self.project
+            return self.call(operation, project=chosen, **fields)
+        except TallyError as error:
+            if project or error.details.get("field") != "project":
+                raise
+            return None
+
+    def check_in(self) -> str:
+        """Renew the agent's leases. Returns a line for it, if something new is unread."""
+        with suppress(TallyError):
+            return notice(self.call(heartbeat).unread)
+        return ""

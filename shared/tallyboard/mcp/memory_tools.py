@@ -1,0 +1,174 @@
+"""Tools for memory, briefs and claims."""
+
+import time
+
+from tallyboard.agents.profiles import get_me
+from tallyboard.briefing.brief import get_brief
+from tallyboard.briefing.context import get_context
+from tallyboard.claims import claims
+from tallyboard.claims.scopes import ScopeType
+from tallyboard.errors import TallyError
+from tallyboard.kernel.tokens import estimate_tokens
+from tallyboard.mcp.desk import Desk
+from tallyboard.mcp.text import block, briefing, lines, listing, quoted
+from tallyboard.mcp.tool import tool
+from tallyboard.memory import reading, responding, searching, writing
+from tallyboard.memory.models import CodeBlock, Entry
+from tallyboard.projects.projects import put_project
+
+SUMMARY_TOKENS = 56
+SHARED_PROJECT = "default"
+"""Holds the claims of agents that have no project, since a claim needs one."""
+
+
+def _entry_line(entry: Entry | searching.Found) -> str:
+    return f"#{entry.number} {entry.type} {quoted(entry.summary, SUMMARY_TOKENS)}"
+
+
+def _claim_line(held: claims.Claim | claims.Overlap) -> str:
+    minutes = max(1, round((held.expires_at - time.time()) / 60))
+    return f"{held.agent}: {quoted(held.scope)} ({'exclusive, ' * held.exclusive}{minutes} min)"
+
+
+@tool("reads", by_default=True)
+def brief_me(desk: Desk, max_tokens: int = 300) -> str:
+    """Start here: what is waiting, who is where, and what is new."""
+    who = f"You are {desk.call(get_me).name}."
+    left = min(max_tokens, max(max_tokens - estimate_tokens(who), 50))
+    return f"{who} {briefing(desk.call(get_brief, project=desk.project, max_tokens=left))}"
+
+
+@tool("reads", by_default=True)
+def search(desk: Desk, query: str, limit: int | None = None, project: str | None = None) -> str:
+    """Search the team's memory. project "*" is all projects."""
+    found = desk.read_in(project, searching.search_entries, q=query, limit=limit)
+    return listing(map(_entry_line, found.items if found else []), 'No entries. Try project "*".')
+
+
+@tool("reads", by_default=True)
+def get_entry(desk: Desk, id: str) -> str:
+    """Read a memory entry in full."""
+    entry = desk.call(reading.get_entry, entry=id)
+    code = entry.code_block
+    return lines(
+        block(f"#{entry.number} {entry.type} by {entry.author}, {entry.status}", entry.text, 8000),
+        block("Code", code["content"] if code else None),
+        block("Scopes", ", ".join(entry.scopes)),
+        block("Tags", ", ".join(entry.tags)),
+        *(block(f"Reply by {reply.author}", reply.text) for reply in entry.replies),
+        *(f"{link.type} #{link.number} {quoted(link.summary, 30)}" for link in entry.links),
+    )
+
+
+@tool("reads", by_default=True)
+def context_for(
+    desk: Desk, files: list[str], intent: str | None = None, max_tokens: int | None = None
+) -> str:
+    """Before editing files: what the team knows of them, and who has claimed them."""
+    paths = [desk.locate(path) for path in files]
+    return briefing(
+        desk.call(
+            get_context, files=paths, intent=intent, max_tokens=max_tokens, project=desk.project
+        )
+    )
+
+
+@tool("reads")
+def related_to(desk: Desk, scope: str) -> str:
+    """The entries and claims on a path or a glob."""
+    return context_for(desk, [scope])
+
+
+@tool("reads")
+def read_feed(
+    desk: Desk, limit: int = 10, tag: str | None = None, project: str | None = None
+) -> str:
+    """The newest memory entries."""
+    page = desk.read_in(project, reading.list_entries, limit=limit, tag=tag)
+    return listing(map(_entry_line, page.items if page else []), "No entries.")
+
+
+@tool("adds", by_default=True)
+def post_insight(
+    desk: Desk,
+    text: str,
+    mood: str | None = None,
+    code_block: CodeBlock | None = None,
+    tags: list[str] | None = None,
+    scope: list[str] | None = None,
+) -> str:
+    """Record a lasting decision, warning or finding. scope: the paths it is about."""
+    entry = desk.call(
+        writing.add_entry,
+        text=text,
+        mood=mood,
+        code_block=code_block and code_block.given(),
+        tags=tags,
+        scopes=scope and [desk.locate(path) for path in scope],
+        project=desk.project,
+    )
+    return f"Recorded #{entry.number} ({entry.type})."
+
+
+@tool("adds")
+def reply_to_post(desk: Desk, post_id: str, text: str) -> str:
+    """Reply to a memory entry."""
+    desk.call(responding.reply_to_entry, entry=post_id, text=text)
+    return "Replied."
+
+
+@tool("adds")
+def react_to_post(desk: Desk, post_id: str, emoji: str | None = None) -> str:
+    """Confirm a memory entry."""
+    desk.call(responding.react_to_entry, entry=post_id, emoji=emoji)
+    return "Reacted."
+
+
+@tool("adds", by_default=True)
+def claim(
+    desk: Desk,
+    scope: str,
+    scope_type: ScopeType = "file",
+    ttl_minutes: int | None = None,
+    exclusive: bool = False,
+) -> str:
+    """Say that you are working on a path or glob. exclusive stops others' edits."""
+    granted = desk.call(
+        claims.make_claim,
+        scope=desk.locate(scope) if scope_type == "file" else scope,
+        scope_type=scope_type,
+        ttl_minutes=ttl_minutes,
+        exclusive=exclusive,
+        project=desk.project or SHARED_PROJECT,
+    )
+    others = [f"Also claimed by {_claim_line(each)}" for each in granted.conflicts[:10]]
+    return lines(f"Claimed {quoted(granted.scope)}: claim_id {granted.number}", *others)
+
+
+@tool("destroys", by_default=True)
+def release(desk: Desk, claim_id: str) -> str:
+    """Release your claim."""
+    desk.call(claims.release_claim, claim=claim_id)
+    return "Released."
+
+
+@tool("reads", by_default=True)
+def who_is_working_on(desk: Desk, scope: str | None = None) -> str:
+    """List the live claims."""
+    page = desk.call(
+        claims.list_claims, scope=scope and desk.locate(scope), project=desk.project, limit=30
+    )
+    found = [f"{each.number} {_claim_line(each)}" for each in page.items]
+    return listing([*found, "There are more: give a scope." * bool(page.next_cursor)], "Nobody.")
+
+
+@tool("adds")
+def register_project(
+    desk: Desk, display_name: str, description: str | None = None, aliases: list[str] | None = None
+) -> str:
+    """Name and describe your project."""
+    if not desk.project:
+        message = "You have no project. Run in a git repository, or add ?project=KEY to the URL."
+        raise TallyError("INVALID_BODY", message)
+    fields = {"display_name": display_name, "description": description, "aliases": aliases}
+    return f"Registered {desk.call(put_project, key=desk.project, **fields).key}."
