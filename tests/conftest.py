@@ -24,7 +24,7 @@ def own_machine(tmp_path, monkeypatch):
     """No test sees the developer's board, repository, git settings or cloud account."""
     for name in list(os.environ):
         if name.startswith(
-            ("TALLY_", "GIT_", "AWS_", "AGENT_NAME", "CLAUDE_", "CODEX_", "GEMINI_")
+            ("TALLY_", "GIT_", "AWS_", "AGENT_NAME", "CLAUDE_", "CODEX_", "ANTHROPIC_", "OPENAI_")
         ):
             monkeypatch.delenv(name)
     for name, value in {
@@ -41,6 +41,8 @@ def own_machine(tmp_path, monkeypatch):
     }.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(tmp_path)
+    # A worker that runs inside the test process must not take over its signals.
+    monkeypatch.setattr("tallyboard.cli.runtime.STOPPING", ())
 
 
 @pytest.fixture(scope="session")

@@ -63,6 +63,8 @@ class Settings(BaseModel):
     """How many reverse proxies before `tally serve` append to `X-Forwarded-For`."""
     model: str = "auto"
     """The embedding model: `auto` for the one in the Hugging Face cache, a folder, or `none`."""
+    roster: Path | None = None
+    """The TOML file of lanes. Default: `roster.toml` in the home, or else the built-in one."""
     memory_confidence: float = Field(0.7, gt=0, le=1)
     """The confidence at which an entry is active, and not a candidate."""
     memory_confirmations: int = Field(1, ge=1)

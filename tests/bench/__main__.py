@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from tests.bench.measuring import databases
 
-BENCHMARKS = ("overhead", "scale", "cold_start", "events", "long_polls", "search", "hooks")
+BENCHMARKS = ("overhead", "scale", "cold_start", "events", "long_polls", "search", "hooks", "plan")
 
 
 def main():

@@ -81,3 +81,21 @@ def test_server_renews_its_leases_while_it_is_idle(user, monkeypatch):
         first = seat.client().claim_task(task=1).expires_at
         seat.keep_alive()
         assert eventually(lambda: user.get_task(task=1).task.lease_expires_at > first)
+
+
+def test_agent_that_inherits_anothers_variable_is_still_itself(user, monkeypatch):
+    monkeypatch.setenv("TALLY_SESSION", "outer::1-1")
+    with CodingAgent("inner") as inner:
+        assert len(inner.names()) == 1
+
+
+def test_trying_a_hook_by_hand_does_not_make_the_terminal_an_agent(user):
+    tally_ = shlex.join(TALLY)
+    typed = f"""echo '{{"session_id": 1}}' | {tally_} hook session-start\n{tally_} agent me\nexit"""
+    assert re.search(r"name +local", subprocess.check_output(["sh"], input=typed, text=True))
+
+
+def test_claim_from_outside_a_repository_is_filed_under_its_project(user):
+    with stdio_server(cwd="..") as server:
+        server.use("claim", scope="app/a.py")
+        assert [(x.project, x.scope) for x in user.list_claims().items] == [("app", "a.py")]

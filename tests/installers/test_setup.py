@@ -124,3 +124,34 @@ def test_service_is_written_started_and_removed(tmp_path, monkeypatch):
 def test_launchd_agent_keeps_the_command_running():
     agent = plistlib.loads(service.launchd(["tally", "<serve>"]).text.encode())
     assert (agent["ProgramArguments"], agent["KeepAlive"]) == (["tally", "<serve>"], True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['mcp_servers.docs.command = "docs"\nmodel = "o3"\n', '[mcp_servers.tallyboard]\nurl = "x"\n'],
+)
+def test_config_that_a_merge_would_change_the_meaning_of_is_refused(text):
+    write({".codex/config.toml": text})
+    assert "Nothing was changed" in tally("setup", "codex", code=1).err
+    assert Path(".codex/config.toml").read_text() == text
+
+
+def test_repeating_keeps_the_users_edits_and_moves_the_hooks_with_the_server(unchecked):
+    tally("setup", "claude", "--hooks")
+    servers, hooks = Path(".mcp.json"), Path(".claude/settings.json")
+    servers.write_text(servers.read_text().replace('"mcp",', '"mcp", "--tools", "all",'))
+    hooks.write_text(hooks.read_text().replace('"type"', '"timeout": 5, "type"'))
+    tally("setup", "claude", "--db", "other.db")
+    assert '"--tools"' in servers.read_text()
+    assert hooks.read_text().count("other.db") == hooks.read_text().count('"timeout"') == 3
+
+
+def test_uninstalling_one_client_leaves_what_another_shares(unchecked):
+    write({".git/hooks/pre-commit": "#!/bin/sh\nlint\n"})
+    Path("AGENTS.md").symlink_to("CLAUDE.md")
+    tally("setup", "claude", "--all", "--git-hook")
+    assert Path(".git/hooks/pre-commit").stat().st_mode & 0o100
+    before = snapshot()
+    tally("setup", "codex", "--all")
+    tally("setup", "codex", "--uninstall")
+    assert snapshot() == before

@@ -23,9 +23,12 @@ LOWEST_ROLE = {
         catch_up add_entry import_entries edit_entry delete_entry list_entries get_entry
         search_entries reply_to_entry react_to_entry post_story list_stories capture list_conflicts
         resolve_conflict synthesise memory_status consolidate make_claim list_claims release_claim
-        set_status get_brief get_digest get_context join_session depart heartbeat""",
+        set_status get_brief get_digest get_context join_session depart heartbeat hand_off_task
+        create_plan list_plans get_plan get_room get_capsule set_budget start_run expand_run
+        declare_campaign ingest_status raise_gate list_gates get_gate approve_gate edit_gate
+        reject_gate route_text reserve_call""",
     Role.OPERATOR: """set_sponsor feature_task trust_task list_notes reply_to_note promote_note
-        get_activity run_sweep""",
+        get_activity run_sweep set_approver""",
 }
 OPERATOR_IS_REFUSED = {"rotate_key": "Its key is a setting."}
 

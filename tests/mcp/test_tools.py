@@ -141,3 +141,19 @@ def test_the_other_tools_reach_their_operations(ada, bob):
     use(ada, "release_task", task=1)
     ada.work(task)
     assert use(bob, "review_task", task=1, verdict="accept").startswith("Task #1 is accepted.")
+
+
+def test_agent_plans_a_run_asks_for_approval_and_hands_off(board, ada, bob):
+    assert "Lane: backend" in use(ada, "route", text="ship a login API")
+    use(ada, "submit", request="ship a login API")
+    use(ada, "take_task")
+    assert "> ship a login API" in use(ada, "get_task", task=1)
+    use(ada, "expand_run", plan=1, tasks=[{"key": "a", "title": "Do it", "acceptance": ACCEPTANCE}])
+    use(ada, "take_task")
+    use(ada, "ask_approval", task=2, question="May I?")
+    use(ada, "handoff_task", task=2, to="bob", notes="Wait for the gate.")
+    assert "> Wait for the gate." in use(bob, "task_bundle", task=2)
+    board.operator.post("/v1/gates/1/approve")
+    assert "gate.approved" in use(ada, "read_events")
+    use(bob, "deliver_task", task=2, content="Shipped.")
+    assert "Answer:\n> Shipped." in use(ada, "plan_room", plan=1)

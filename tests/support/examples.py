@@ -6,6 +6,8 @@ from itertools import count
 from tallyboard.kernel.identity import Role
 from tests.support.boards import ACCEPTANCE
 
+STEP = {"key": "a", "title": "Step", "acceptance": ACCEPTANCE}
+
 _numbers = count(1)
 
 
@@ -54,6 +56,29 @@ class Scene:
 
     def artifact(self):
         return {"sha256": self.operator.work(self.public_task())["content_sha256"]}
+
+    def plan(self):
+        return {"plan": self.operator.post("/v1/plans", title="Plan", tasks=[STEP])["id"]}
+
+    def run(self):
+        run = self.operator.post("/v1/runs", request="Do it")
+        self.caller.do("claim", run["tasks"]["@plan"])
+        return {"plan": run["id"], "tasks": [STEP]}
+
+    def campaign(self):
+        feature = {"feature_id": "f", "title": "Feature", "instruction": "Do it"}
+        project = {"project_id": "app", "owner": "external:them", "features": [feature]}
+        return {"campaign_id": fresh("campaign"), "title": "Campaign", "projects": [project]}
+
+    def report(self):
+        plan = self.operator.post("/v1/campaigns", **self.campaign())["id"]
+        report = {"project_id": "app", "feature_id": "f", "status": "done"}
+        return {"plan": plan, "reports": [report]}
+
+    def gate(self):
+        self.operator.call("PUT", f"/v1/agents/{self.caller.name}/approver")
+        gate = self.operator.post("/v1/gates", tasks=[self.public_task()], question="May I?")
+        return {"gate": gate["id"]}
 
     def thread(self):
         return {"thread": self.operator.say()["thread_id"]}
@@ -180,6 +205,33 @@ EXAMPLES = {
     "join_session": lambda _: {"name": fresh("session"), "key_sha256": secrets.token_hex(32)},
     "depart": _nothing,
     "heartbeat": _nothing,
+    "hand_off_task": lambda scene: (
+        scene.held_task() | {"to": scene.sponsored()["name"], "notes": "Yours"}
+    ),
+    "get_bundle": Scene.held_task,
+    "create_plan": lambda _: {
+        "title": "Plan",
+        "tasks": [STEP],
+        "gates": [{"wave": 1, "question": "Go?"}],
+    },
+    "list_plans": _nothing,
+    "get_plan": Scene.plan,
+    "get_room": Scene.plan,
+    "get_capsule": Scene.plan,
+    "reserve_call": Scene.held_task,
+    "set_budget": lambda scene: scene.plan() | {"calls": 5},
+    "start_run": lambda _: {"request": "Ship a login API"},
+    "expand_run": Scene.run,
+    "declare_campaign": Scene.campaign,
+    "ingest_status": Scene.report,
+    "raise_gate": lambda scene: {"tasks": [scene.public_task()], "question": "May I?"},
+    "list_gates": _nothing,
+    "get_gate": Scene.gate,
+    "approve_gate": Scene.gate,
+    "edit_gate": lambda scene: scene.gate() | {"body": "Carefully"},
+    "reject_gate": Scene.gate,
+    "set_approver": Scene.sponsored,
+    "route_text": lambda _: {"text": "Ship a login API"},
     "get_stats": _nothing,
     "get_activity": _nothing,
     "run_sweep": _nothing,

@@ -25,9 +25,3 @@ class Team(Client):
 def team():
     with Team() as client:
         yield client
-
-
-@pytest.fixture(autouse=True)
-def _own_signal_handlers(monkeypatch):
-    """A worker that runs inside the test process must not take over its signals."""
-    monkeypatch.setattr("tallyboard.cli.work.STOPPING", ())

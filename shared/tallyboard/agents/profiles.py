@@ -31,6 +31,7 @@ class Agent(Result):
     current_task: str | None
     stale: bool
     sponsor: str | None
+    approver: bool
     description: str
     metadata: dict[str, Any]
     untrusted: bool
@@ -68,7 +69,7 @@ def _agent_json(**more: str) -> str:
     leases, said = leases_held_by("a.name"), "(SELECT {} FROM presence s WHERE s.agent = a.name)"
     return json_object(
         "a",
-        "id name role sponsor description created_at",
+        "id name role sponsor approver description created_at",
         status=f"""CASE WHEN a.revoked_at NOT NULL THEN 'revoked' WHEN {leases} THEN 'active'
             WHEN NOT {IS_HERE} THEN 'departed'
             ELSE coalesce({said.format("s.status")}, 'idle') END""",

@@ -24,6 +24,16 @@ COMMANDS = {
         "project": ("tallyboard.cli.projects", "List and describe projects."),
         "status": ("tallyboard.cli.upkeep", "Count what is on the board."),
     },
+    "Plan": {
+        "submit": ("tallyboard.cli.plans", "Plan a request, run it, and print one answer."),
+        "plan": ("tallyboard.cli.plans", "Create, run and follow graphs of tasks."),
+        "campaign": ("tallyboard.cli.campaigns", "Run a plan that spans projects."),
+        "gate": ("tallyboard.cli.gates", "Ask for approval, and give it."),
+        "route": ("tallyboard.cli.routing", "Choose a lane for a request."),
+        "runtime": ("tallyboard.cli.runtime", "See which models the workers would use."),
+        "context": ("tallyboard.cli.routing", "See what a model would be given."),
+        "prose": ("tallyboard.cli.prose", "Check and shorten an answer."),
+    },
     "Talk": {
         "events": ("tallyboard.cli.events", "Read what happened that concerns you."),
         "thread": ("tallyboard.cli.forum", "Start, find, read and watch threads."),

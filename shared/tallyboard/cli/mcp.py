@@ -29,14 +29,19 @@ def mcp_command(
     When the input ends, that member's leases and claims are released.
     """
     user = open_users_client()
-    project = project or default_project(user, Path(folder))
+    own = project or default_project(user, Path(folder))
+
+    def place(path: str) -> tuple[str, str | None]:
+        inside, root = locate(path, Path(folder))
+        return inside, project or (default_project(user, root) if root else None)
+
     for ending in ENDINGS:
         signal.signal(ending, _end)
     with Seat(user, label, session) as seat:
         seat.keep_alive()
 
         def desk() -> Desk:
-            return Desk(seat.client()._call, project, lambda path: locate(path, Path(folder))[0])
+            return Desk(seat.client()._call, own, place)
 
         try:
             serve(desk, tools == "all", sys.stdin.buffer, sys.stdout.buffer)

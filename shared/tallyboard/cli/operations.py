@@ -9,7 +9,7 @@ import click
 from tallyboard.cli.commands import Command
 from tallyboard.cli.options import F, argument, field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import open_client, say
+from tallyboard.cli.session import load_settings, open_client, say
 from tallyboard.client.client import Client
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import Operation
@@ -19,14 +19,20 @@ PAGING = "limit cursor"
 
 
 def command_for(
-    name: str, operation: Operation[Any, Any], shown: str = "", arguments: str = ""
+    name: str,
+    operation: Operation[Any, Any],
+    shown: str = "",
+    arguments: str = "",
+    operator_if_local: bool = False,
 ) -> click.Command:
     """The fields in the path, and then `arguments`, are positional. `shown` is for tables."""
     positional = [*operation.path_fields, *arguments.split()]
     lists = issubclass(operation.result, Page)
 
     def run(out: Output, limit: int = 0, every: bool = False, **options: Any) -> None:
-        client = open_client(operator=operation.role is Role.OPERATOR)
+        settings = load_settings()
+        is_local = operator_if_local and not (settings.url or settings.key)
+        client = open_client(operator=operation.role is Role.OPERATOR or is_local)
         if lists:
             print_list(out, client, operation, given(options), None if every else limit, shown)
         else:

@@ -21,6 +21,7 @@ ALSO_SPELLED = {
     "q": "--query",
     "tags": "--tag",
     "scopes": "--scope",
+    "tasks": "--task",
 }
 
 

@@ -54,12 +54,23 @@ def setup_command(
     removes_all = uninstall and (everything or not any(parts.values()))
     if removes_all or not uninstall:
         installation.server(not uninstall)
-    for name in "hooks", "instructions", "skill":
-        if parts[name] or everything or removes_all:
-            getattr(installation, name)(not uninstall)
+    wanted = {
+        name: parts[name] or everything or removes_all
+        for name in ("hooks", "instructions", "skill")
+    }
+    others = installation.others(root or Path.cwd()) if removes_all and not user else []
+    if not uninstall and installation.has_hooks():  # They must name the same board as the server.
+        wanted["hooks"] = True
+    in_use = {each.instructions.resolve() for each in others if each.instructions}
+    if not parts["instructions"] and (
+        not files.instructions or files.instructions.resolve() in in_use
+    ):
+        wanted["instructions"] = False
+    for name in filter(wanted.get, wanted):
+        getattr(installation, name)(not uninstall)
     if parts["git_hook"] and not root:
         raise click.UsageError("--git-hook needs a git repository.")
-    if root and (parts["git_hook"] or (removes_all and not user)):
+    if root and (parts["git_hook"] or (removes_all and not user and not others)):
         installation.git_hook(not uninstall, root)
 
     for path in edits.changed():

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import click
 
+from tallyboard.briefing.bundle import GetBundle
 from tallyboard.cli import bulk
 from tallyboard.cli.artifacts import read_content
 from tallyboard.cli.commands import Group
@@ -16,7 +17,7 @@ from tallyboard.cli.scope import project_options, scope, tolerating_new_project
 from tallyboard.cli.session import default_project, open_client, say
 from tallyboard.client.client import Client
 from tallyboard.forum import watching
-from tallyboard.tasks import deliveries, leases, lifecycle, verdicts, vouching
+from tallyboard.tasks import deliveries, handoff, leases, lifecycle, verdicts, vouching
 from tallyboard.tasks.artifacts import Artifact
 from tallyboard.tasks.details import Attachment, PastLease
 from tallyboard.tasks.editing import EditTask
@@ -25,6 +26,7 @@ from tallyboard.tasks.models import Task
 from tallyboard.tasks.posting import PostTask
 from tallyboard.tasks.queue import Next, NextTask
 from tallyboard.terminal import inert
+from tallyboard.worker.prompt import prompt
 
 BRIEF = "number id title status project"
 LISTED = "number status ready priority project claimed_by untrusted title"
@@ -210,6 +212,22 @@ def accept(out: Output, chosen: bulk.Selection, merged: bool, base: str, **optio
 task_command.add_command(command_for("reject", verdicts.reject_task, f"{BRIEF} attempts"))
 task_command.add_command(command_for("reopen", lifecycle.reopen_task, BRIEF))
 task_command.add_command(command_for("close", lifecycle.close_task, "task_id closed"))
+task_command.add_command(command_for("handoff", handoff.hand_off_task))
+
+
+@task_command.command("bundle")
+@click.argument("task")
+@field_options(GetBundle, skip="task")
+@output_options
+def bundle_(out: Output, task: str, **options: Any) -> None:
+    """Print everything about a task, for a fresh agent, within a budget of tokens."""
+    bundle = open_client().get_bundle(task=task, **given(options))
+    if out.for_people:
+        click.echo(inert(prompt(bundle, None, everything=True)), nl=False)
+    else:
+        out.one(bundle)
+
+
 task_command.add_command(command_for("deliveries", deliveries.list_deliveries, DELIVERED))
 task_command.add_command(command_for("agreement", deliveries.get_agreement))
 task_command.add_command(command_for("watch", watching.watch_task))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from tallyboard.agents import joining, keys, profiles, registration, sponsors
-from tallyboard.briefing import brief, context
+from tallyboard.briefing import brief, bundle, context
 from tallyboard.claims import claims, presence
 from tallyboard.client.connect import connect
 from tallyboard.client.fences import Fences, SavedFences
@@ -20,13 +20,17 @@ from tallyboard.kernel.operation import Operation
 from tallyboard.kernel.pages import Page, PageRequest
 from tallyboard.memory import captures, conflicts, models, reading, responding, synthesis, writing
 from tallyboard.memory.searching import SearchEntries, search_entries
+from tallyboard.plans import budgets, campaigns, creating, deciding, gates, room, runs, steps
+from tallyboard.plans import reading as plans
 from tallyboard.projects import projects
+from tallyboard.routing import router
 from tallyboard.settings import Settings
 from tallyboard.tasks import (
     artifacts,
     deliveries,
     details,
     editing,
+    handoff,
     importing,
     leases,
     lifecycle,
@@ -120,7 +124,7 @@ class Client:
         result = self._transport.send(operation, fields, self._idempotency_key)
         if isinstance(result, leases.Claimed | queue.Next) and result.task and result.fence:
             self._fences.remember(result.task.id, result.task.number, result.fence)
-        elif under_lease and operation is not leases.renew_lease:
+        elif under_lease and operation not in (leases.renew_lease, budgets.reserve_call):
             self._fences.forget(fields["task"], fields["fence"])
         return result
 
@@ -162,6 +166,28 @@ class Client:
     put_artifact = _method(artifacts.put_artifact, artifacts.PutArtifact)
     get_artifact = _method(artifacts.get_artifact, artifacts.OneArtifact)
     import_tasks = _method(importing.import_tasks, importing.ImportTasks)
+
+    hand_off_task = _method(handoff.hand_off_task, handoff.HandOff)
+    get_bundle = _method(bundle.get_bundle, bundle.GetBundle)
+    create_plan = _method(creating.create_plan, creating.CreatePlan)
+    list_plans = _method(plans.list_plans, plans.ListPlans)
+    get_plan = _method(plans.get_plan, steps.OnePlan)
+    get_room = _method(room.get_room, room.GetRoom)
+    get_capsule = _method(room.get_capsule, room.GetCapsule)
+    reserve_call = _method(budgets.reserve_call, budgets.ReserveCall)
+    set_budget = _method(budgets.set_budget, budgets.SetBudget)
+    start_run = _method(runs.start_run, runs.StartRun)
+    expand_run = _method(runs.expand_run, runs.ExpandRun)
+    declare_campaign = _method(campaigns.declare_campaign, campaigns.DeclareCampaign)
+    ingest_status = _method(campaigns.ingest_status, campaigns.IngestStatus)
+    raise_gate = _method(gates.raise_gate, gates.RaiseGate)
+    list_gates = _method(gates.list_gates, gates.ListGates)
+    get_gate = _method(gates.get_gate, gates.OneGate)
+    approve_gate = _method(deciding.approve_gate, deciding.Approve)
+    edit_gate = _method(deciding.edit_gate, deciding.EditGate)
+    reject_gate = _method(deciding.reject_gate, deciding.Decide)
+    set_approver = _method(deciding.set_approver, deciding.SetApprover)
+    route_text = _method(router.route_text, router.RouteText)
 
     create_forum = _method(forums.create_forum, forums.CreateForum)
     list_forums = _method(forums.list_forums, PageRequest)

@@ -31,7 +31,7 @@ class Session(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Session":
-        return cls(*text.strip().split(":", 1))
+        return cls(*text.strip().split(":")[:2])
 
     def is_under(self, key: str) -> bool:
         return self.sponsor in ("", digest(key)[:8])
@@ -43,12 +43,13 @@ class Session(NamedTuple):
 class Host:
     def __init__(self, home: Path, process: Process) -> None:
         self.id = f"{process.pid}-{process.started}"
+        self.is_a_terminal = bool(_SHELL.fullmatch(Path(process.words[0]).name.lstrip("-")))
         self.path = home / "sessions" / f"{self.id}.host"
 
     @classmethod
     def of_this_process(cls, home: Path) -> "Host":
         hosts = (each for each in ancestors() if not _only_launches(each))
-        return cls(home, next(hosts, Process(os.getpid(), "0", [])))
+        return cls(home, next(hosts, Process(os.getpid(), "0", [""])))
 
     def session(self) -> Session | None:
         with suppress(FileNotFoundError):
@@ -56,7 +57,8 @@ class Host:
         return None
 
     def note(self, session: Session) -> None:
-        write_private(self.path, str(session))
+        if not self.is_a_terminal:  # Someone is trying a hook or the server by hand.
+            write_private(self.path, str(session))
 
     def forget(self, session: Session) -> None:
         if self.session() == session:
@@ -71,11 +73,17 @@ def _only_launches(process: Process) -> bool:
 
 def enclosing_session(home: Path) -> Session | None:
     """The session that a shell command was started in, if any."""
-    if named := os.environ.get(VARIABLE, "").strip():
+    named = os.environ.get(VARIABLE, "").strip()
+    if named and named.count(":") < 2:
         return None if named == NO_SESSION else Session.parse(named)
-    if not any((home / "sessions").glob("*.host")):
-        return None
-    return next(filter(None, (Host(home, each).session() for each in ancestors())), None)
+    if any((home / "sessions").glob("*.host")):
+        for host in (Host(home, each) for each in ancestors()):
+            # A hook's variable names its host, since an agent that another starts inherits it.
+            if named.endswith(f":{host.id}"):
+                break
+            if session := host.session():
+                return session
+    return Session.parse(named) if named else None
 
 
 def forget_dead_hosts(home: Path) -> None:

@@ -30,18 +30,26 @@ class Seat(ExitStack):
         self._user = user
         home, self._key = user._settings.home, user._transport.key or ""
         forget_dead_hosts(home)
-        host = Host.of_this_process(home)
+        self._host = host = Host.of_this_process(home)
         # A host that starts several servers runs several agents, and only one can be the noted one.
-        self._host = host if not name and self._is_first(host) else None
+        self._follows = not name and self._is_first(host)
+        self._is_settled = bool(name) or self._follows
         given = os.environ.get(SESSION_IDS.get(label, "")) or host.id
-        seed = given if self._host else f"{host.id} {os.getpid()}"
+        seed = given if self._follows else f"{host.id} {os.getpid()}"
         self._session = Session.under(self._key, name or session_name(label, seed))
-        if self._host and not host.session():
+        if self._follows and not host.session():
             host.note(self._session)
+            self.callback(host.forget, self._session)
         self.callback(self._leave)
 
     def client(self) -> Client:
-        if self._host and (noted := self._host.session()) and noted.is_under(self._key):
+        """For a tool. By its first, a server that this one replaces will have gone."""
+        if not self._is_settled:
+            self._follows, self._is_settled = self._is_first(self._host), True
+        return self._current()
+
+    def _current(self) -> Client:
+        if self._follows and (noted := self._host.session()) and noted.is_under(self._key):
             self._session = noted
         return self._user._in_session(self._session.name)
 
@@ -56,7 +64,7 @@ class Seat(ExitStack):
 
     def _leave(self) -> None:
         with suppress(TallyError):
-            self.client().depart()
+            self._current().depart()
 
     def keep_alive(self) -> None:
         stop = threading.Event()
@@ -64,7 +72,7 @@ class Seat(ExitStack):
         def beat() -> None:
             while not stop.wait(HEARTBEAT_SECONDS):
                 with suppress(TallyError):
-                    self.client().heartbeat(tell=False)
+                    self._current().heartbeat(tell=False)
 
         threading.Thread(target=beat, daemon=True).start()
         self.callback(stop.set)

@@ -31,7 +31,8 @@ IS_EVENT = """(
     j.kind IN (
         'post.created', 'task.published', 'task.ready', 'task.claimed', 'task.released',
         'lease.expired', 'task.delivered', 'task.accepted', 'task.rejected', 'task.reopened',
-        'task.closed', 'claim.overlapped', 'entry.replied', 'conflict.raised'
+        'task.closed', 'claim.overlapped', 'entry.replied', 'conflict.raised', 'task.handed_off',
+        'gate.raised', 'gate.approved', 'gate.rejected', 'gate.expired'
     )
     OR j.kind = 'task.created' AND json_extract(j.body, '$.status') = 'open'
     OR j.kind = 'task.edited' AND t.status != 'draft'
@@ -56,6 +57,7 @@ def reason(agent: str, scope: Collection[str] = REASONS) -> str:
         "addressed": f"""CASE
             WHEN p.id IS NOT NULL THEN instr(p.recipients, json_quote({agent}))
             WHEN t.id IS NULL THEN instr(json_extract(j.body, '$.to'), json_quote({agent}))
+            WHEN j.kind = 'task.handed_off' THEN json_extract(j.body, '$.agent') = {agent}
             WHEN j.kind = 'task.delivered' THEN t.reviewer = {agent}
             WHEN j.kind IN ('task.created', 'task.edited')
                 THEN json_extract(j.body, '$.assignee') = {agent}

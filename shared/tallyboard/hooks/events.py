@@ -28,17 +28,18 @@ class Hook:
 
     def session_start(self, event: Event) -> dict[str, Any]:
         # Before any call, so that the agent's processes agree even if the board is down just now.
-        Host.of_this_process(self._home).note(self._session)
+        (host := Host.of_this_process(self._home)).note(self._session)
+        named = f"{self._session}:{host.id}"
         self._told.unlink(missing_ok=True)  # A compacted or resumed agent has forgotten.
         if variables := os.environ.get("CLAUDE_ENV_FILE"):
             with Path(variables).open("a") as file:
-                print(f"\nexport {VARIABLE}={self._session}", file=file)
+                print(f"\nexport {VARIABLE}={named}", file=file)
         project = self._project or project_of(event.folder)
         unread = self._line.call("POST /v1/me/heartbeat")["unread"]
         brief = self._line.call("GET /v1/brief", project=project, max_tokens=BRIEF_TOKENS)
         said = [] if brief["empty"] else [f"You are {self._session.name} on Tallyboard. {DATA}"]
         text = _joined([*said, brief["text"] * bool(said), notice(unread)])
-        return event.telling(text, {VARIABLE: str(self._session)})
+        return event.telling(text, {VARIABLE: named})
 
     def pre_edit(self, event: Event) -> dict[str, Any]:
         located = [locate(path, event.folder) for path in event.files()]

@@ -1,9 +1,11 @@
 """A hook's line to the board: bare HTTP, or the client if the board is a database."""
 
 import json
+import socket
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import SplitResult, urlencode, urlsplit
 
 from tallyboard import config
 from tallyboard.client.keyring import SavedKey
@@ -39,25 +41,41 @@ class Line:
 
 
 def _over_http(url: str) -> Send:
-    from http.client import HTTPConnection, HTTPSConnection
-
     place = urlsplit(url)
-    connection = (HTTPSConnection if place.scheme == "https" else HTTPConnection)(place.netloc)
+    exchange = _over_tls(place) if place.scheme == "https" else partial(_over_socket, place)
 
     def send(route: str, key: str, fields: dict[str, Any]) -> Any:
         method, path = route.split()
         query, body = (
             (f"?{urlencode(fields)}", None) if method == "GET" else ("", json.dumps(fields))
         )
-        headers = {"Authorization": f"Bearer {key}"}
-        connection.request(method, place.path + path + query, body and body.encode(), headers)
-        response = connection.getresponse()
-        answer = json.load(response)
-        if response.status >= 400:
+        answer = json.loads(exchange(method, place.path + path + query, key, body or ""))
+        if "error" in answer:
             raise TallyError(answer["error"]["code"], answer["error"]["message"])
         return answer
 
     return send
+
+
+def _over_socket(place: SplitResult, method: str, target: str, key: str, body: str) -> bytes:
+    """Importing http.client would take a quarter of a hook's time. HTTP/1.0 has no chunks."""
+    head = f"{method} {target} HTTP/1.0\r\nHost: {place.netloc}\r\nAuthorization: Bearer {key}"
+    with socket.create_connection((place.hostname, place.port or 80)) as connection:
+        connection.sendall(f"{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        with connection.makefile("rb") as reply:
+            return reply.read().partition(b"\r\n\r\n")[2]
+
+
+def _over_tls(place: SplitResult) -> Callable[[str, str, str, str], bytes]:
+    from http.client import HTTPSConnection
+
+    connection = HTTPSConnection(place.netloc)
+
+    def exchange(method: str, target: str, key: str, body: str) -> bytes:
+        connection.request(method, target, body or None, {"Authorization": f"Bearer {key}"})
+        return connection.getresponse().read()
+
+    return exchange
 
 
 def _in_process(flags: Mapping[str, Any]) -> tuple[Send, str]:

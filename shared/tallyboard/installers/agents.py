@@ -5,6 +5,7 @@ import re
 import shlex
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from tallyboard.worker.git import git
 SERVER = "tallyboard"
 TEMPLATES = Path(__file__).with_name("templates")
 CURSOR_RULE = "---\ndescription: Working with the team's Tallyboard\nalwaysApply: true\n---\n"
+USERS_FLAGS = ("--tools", "--project", "--session")
 SHELL = "#!/bin/sh\n"
 
 _OUR_HOOK = re.compile(r"tally(board)?'? hook (session-start|pre-edit|session-end)\b")
@@ -77,6 +79,14 @@ class Installation:
     def hooks(self, on: bool) -> None:
         self.edits.change_table(self.files.hooks, partial(self._set_hooks, on))
 
+    def has_hooks(self) -> bool:
+        return bool(_OUR_HOOK.search(self.edits.text(self.files.hooks)))
+
+    def others(self, project: Path) -> list[Files]:
+        """The files of the other clients that are still set up in `project`."""
+        files = (files_of(name, project) for name in HOOKS if name != self.client)
+        return [each for each in files if SERVER in self.edits.text(each.servers)]
+
     def instructions(self, on: bool) -> None:
         text = (TEMPLATES / "instructions.md").read_text() if on else None
         if not (path := self.files.instructions):
@@ -120,11 +130,19 @@ class Installation:
             more = {"env_vars": ["TALLY_KEY", "TALLY_DB", "TALLY_DB_TOKEN"]}
         else:
             more = {}
-        if name not in table:
-            table[name] = {SERVER: {"command": program, "args": args, **more}}
+        known = table.get(name, {}).get(SERVER, {})
+        if known.keys() & {"url", "httpUrl"}:
+            raise ValueError(f"its server `{SERVER}` is at a URL. Rename or remove that one first")
+        for flag, value in pairwise(known.get("args", [])):
+            args += [flag, value] * (flag in USERS_FLAGS)
+        entry = {"command": program, "args": args}
+        entry |= {key: value for key, value in more.items() if key not in known}
+        if known:
+            known.update({key: value for key, value in entry.items() if known.get(key) != value})
+        elif name in table:
+            table[name][SERVER] = entry
         else:
-            table[name][SERVER] = {**more, **table[name].get(SERVER, {})}
-            table[name][SERVER].update(command=program, args=args)
+            table[name] = {SERVER: entry}
 
     def _set_hooks(self, on: bool, table: Table) -> None:
         matcher, names = HOOKS[self.client]
@@ -134,11 +152,16 @@ class Installation:
         if not on and not _OUR_HOOK.search(str(hooks)):
             return
         for event, hook in ours.items():
-            entry: dict[str, Any] = {"command": shlex.join(self.command("hook", hook))}
+            command = shlex.join(self.command("hook", hook))
+            entry: dict[str, Any] = {"command": command}
             if self.client != "cursor":
                 entry = {"hooks": [{"type": "command", **entry}]}
             entry = ({"matcher": matcher} if event in edits else {}) | entry
-            if not (on and entry in hooks.get(event, [])):
+            found = (each for group in hooks.get(event, []) for each in group.get("hooks", [group]))
+            installed = [each for each in found if _OUR_HOOK.search(each.get("command", ""))]
+            if on and installed:
+                installed[0]["command"] = command
+            else:
                 hooks[event] = _without_ours(hooks.get(event, [])) + [entry] * on
             if not hooks[event]:
                 del hooks[event]

@@ -5,6 +5,7 @@ import difflib
 import json
 import re
 import shutil
+import tomllib
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,7 +47,12 @@ class Edits:
         if table == before:
             return
         if is_toml:
-            self.set_text(path, tomlkit.dumps(table).rstrip() + "\n")
+            written = tomlkit.dumps(table)
+            with _refusing(path):
+                # A table that is put among dotted keys takes in those that follow it.
+                if tomllib.loads(written) != table.unwrap():
+                    raise ValueError("its `mcp_servers` must be [tables], not dotted keys")
+            self.set_text(path, written.rstrip() + "\n")
         else:
             written = json.dumps(table, indent=2, ensure_ascii=False)
             self.set_text(path, f"{written}\n" if table else "")
@@ -88,9 +94,11 @@ class Edits:
                 continue
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_name(f".{path.name}.tallyboard")
-            draft.touch(0o777 if path in self.executable else 0o666)
+            draft.touch()
             if path.exists():
                 shutil.copymode(path, draft)
+            if path in self.executable:
+                draft.chmod(draft.stat().st_mode | 0o100)
             draft.write_bytes(self._after[path].encode(errors="backslashreplace"))
             draft.replace(path)
 
@@ -100,7 +108,9 @@ def _refusing(path: Path) -> Iterator[None]:
     try:
         yield
     except (ValueError, RecursionError) as problem:
-        reason = f"{problem}. It must be UTF-8, and JSON may not have comments"
+        reason = f"{problem}" + ". JSON may not have comments" * isinstance(
+            problem, json.JSONDecodeError
+        )
     except (TypeError, AttributeError):
         reason = "a value in it is not of the kind that its program documents"
     else:

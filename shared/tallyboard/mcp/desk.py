@@ -14,14 +14,21 @@ from tallyboard.sessions import notice
 R = TypeVar("R", bound=Result)
 
 ALL_PROJECTS = "*"
+MAX_LOCATED = 50  # No operation takes more.
 
 
 @dataclass(frozen=True)
 class Desk:
     send: Callable[[Operation[Any, Any], dict[str, Any]], Any]
     project: str | None
-    locate: Callable[[str], str] = lambda path: path
-    """Makes a path relative to the repository's root, where the server can see the files."""
+    locate: Callable[[str], tuple[str, str | None]] = lambda path: (path, None)
+    """Gives a path from its repository's root, and that one's project, if the files can be seen."""
+
+    def place(self, paths: list[str]) -> tuple[list[str], str | None]:
+        """The paths as the board knows them, and their project."""
+        located = [self.locate(path) for path in paths[:MAX_LOCATED]]
+        project = next((project for _, project in located if project), self.project)
+        return [path for path, _ in located] + paths[MAX_LOCATED:], project
 
     def call(self, operation: Operation[Any, R], /, **fields: Any) -> R:
         """A field that is None is left to its default."""

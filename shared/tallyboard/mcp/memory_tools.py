@@ -65,11 +65,9 @@ def context_for(
     desk: Desk, files: list[str], intent: str | None = None, max_tokens: int | None = None
 ) -> str:
     """Before editing files: what the team knows of them, and who has claimed them."""
-    paths = [desk.locate(path) for path in files]
+    paths, project = desk.place(files)
     return briefing(
-        desk.call(
-            get_context, files=paths, intent=intent, max_tokens=max_tokens, project=desk.project
-        )
+        desk.call(get_context, files=paths, intent=intent, max_tokens=max_tokens, project=project)
     )
 
 
@@ -98,14 +96,15 @@ def post_insight(
     scope: list[str] | None = None,
 ) -> str:
     """Record a lasting decision, warning or finding. scope: the paths it is about."""
+    paths, project = desk.place(scope or [])
     entry = desk.call(
         writing.add_entry,
         text=text,
         mood=mood,
         code_block=code_block and code_block.given(),
         tags=tags,
-        scopes=scope and [desk.locate(path) for path in scope],
-        project=desk.project,
+        scopes=paths,
+        project=project,
     )
     return f"Recorded #{entry.number} ({entry.type})."
 
@@ -133,13 +132,14 @@ def claim(
     exclusive: bool = False,
 ) -> str:
     """Say that you are working on a path or glob. exclusive stops others' edits."""
+    [path], project = desk.place([scope])
     granted = desk.call(
         claims.make_claim,
-        scope=desk.locate(scope) if scope_type == "file" else scope,
+        scope=path if scope_type == "file" else scope,
         scope_type=scope_type,
         ttl_minutes=ttl_minutes,
         exclusive=exclusive,
-        project=desk.project or SHARED_PROJECT,
+        project=project or SHARED_PROJECT,
     )
     others = [f"Also claimed by {_claim_line(each)}" for each in granted.conflicts[:10]]
     return lines(f"Claimed {quoted(granted.scope)}: claim_id {granted.number}", *others)
@@ -155,8 +155,9 @@ def release(desk: Desk, claim_id: str) -> str:
 @tool("reads", by_default=True)
 def who_is_working_on(desk: Desk, scope: str | None = None) -> str:
     """List the live claims."""
+    paths, project = desk.place([scope] if scope else [])
     page = desk.call(
-        claims.list_claims, scope=scope and desk.locate(scope), project=desk.project, limit=30
+        claims.list_claims, scope=paths[0] if paths else None, project=project, limit=30
     )
     found = [f"{each.number} {_claim_line(each)}" for each in page.items]
     return listing([*found, "There are more: give a scope." * bool(page.next_cursor)], "Nobody.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tallyboard.errors import TallyError, nearest
 from tallyboard.kernel.wire import MAX_READ_BYTES
-from tallyboard.mcp import memory_tools, talk_tools, work_tools  # noqa: F401  # They declare.
+from tallyboard.mcp import memory_tools, plan_tools, talk_tools, work_tools  # noqa: F401
 from tallyboard.mcp.desk import Desk
 from tallyboard.mcp.text import lines
 from tallyboard.mcp.tool import TOOLS

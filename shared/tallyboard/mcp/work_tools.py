@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tallyboard.briefing.bundle import get_bundle
 from tallyboard.errors import TallyError
 from tallyboard.kernel.tokens import estimate_tokens
 from tallyboard.mcp.desk import Desk
@@ -53,6 +54,14 @@ def _describe_delivery(desk: Desk, delivery: Delivery, with_content: bool) -> st
     )
 
 
+def _inputs(desk: Desk, task: str) -> str:
+    found = desk.call(get_bundle, task=task)
+    return lines(
+        block(f"The request of run #{found.plan.number}", found.plan.request) if found.plan else "",
+        *(block(f"Result of #{x.number}{mark(x.untrusted)}", x.text) for x in found.upstream),
+    )
+
+
 @tool("reads", by_default=True)
 def list_tasks(
     desk: Desk,
@@ -73,10 +82,11 @@ def list_tasks(
 
 @tool("reads", by_default=True)
 def get_task(desk: Desk, task: str) -> str:
-    """Read a task, with its latest deliveries and verdicts."""
+    """Read a task, with its inputs and its latest deliveries and verdicts."""
     found = desk.call(details.get_task, task=task)
     return lines(
         describe_task(found.task),
+        _inputs(desk, task) if found.task.plan or found.task.depends_on else "",
         *(
             block(f"{lease.agent} ({lease.state}){mark(lease.untrusted)}", lease.notes, 500)
             for lease in found.leases[-3:]
@@ -120,6 +130,8 @@ def take_task(desk: Desk, task: str | None = None) -> str:
     if not taken.task:
         return 'No task is ready. list_tasks with project "*" shows other projects.'
     history = " It was tried before: see get_task." * (taken.fence != 1)
+    if taken.task.plan or taken.task.depends_on:
+        history = " Call get_task for its inputs."
     return lines(f"It is yours, under fence {taken.fence}.{history}", describe_task(taken.task))
 
 

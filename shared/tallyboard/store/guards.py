@@ -61,3 +61,8 @@ def signature_in(message: str) -> str | None:
     """The value of the refused batch's `signature`."""
     marker = _MARKER.search(message)
     return bytes.fromhex(marker[3]).decode() if marker and marker[3] else None
+
+
+def finds_none(select: str, refusal: Refusal) -> Guard:
+    """A guard that `select` gives no row. Its detail is the value that it gave instead."""
+    return Guard(f"({select}) IS NULL", refusal, detail=f"({select})")

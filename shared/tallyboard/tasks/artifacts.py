@@ -15,6 +15,8 @@ from tallyboard.tasks.attempts import record_task
 from tallyboard.tasks.view import PUBLIC
 
 MAX_ARTIFACT_BYTES = 750 * KIB  # What fits in a request as base64.
+MAX_EXCERPT_BYTES = 1024 * KIB  # Of all those in one answer.
+MAX_BYTES_PER_TOKEN = 6
 
 Encoding = Literal["utf-8", "base64"]
 
@@ -125,3 +127,16 @@ def get_artifact(batch: ReadBatch, request: OneArtifact) -> Answer[Artifact]:
 
     content = "(SELECT json_quote(hex(content)) FROM artifact WHERE sha256 = :sha256)"
     return Answer(Artifact, content, describe)
+
+
+def excerpt(sha256: str, tokens: int, count: str) -> str:
+    """SQL for the start of an artifact, as hex: more than `tokens`, if `count` of them can be."""
+    length = f"min({tokens * MAX_BYTES_PER_TOKEN}, {MAX_EXCERPT_BYTES} / max({count}, 1))"
+    return f"""(
+        SELECT hex(substr(content, 1, {length})) || iif(length(content) > {length}, hex(' […]'), '')
+        FROM artifact WHERE sha256 = {sha256}
+    )"""
+
+
+def excerpt_text(digits: str | None) -> str:
+    return bytes.fromhex(digits or "").decode(errors="replace")

@@ -8,14 +8,15 @@ from pydantic import StringConstraints, model_validator
 
 from tallyboard.errors import TallyError
 from tallyboard.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
-from tallyboard.kernel.fields import KIB, Notes, Result, Sha256, Url
+from tallyboard.kernel.fields import KIB, Line, Notes, Result, Sha256, Url
 from tallyboard.kernel.identity import Role, new_id
 from tallyboard.kernel.operation import operation
 from tallyboard.kernel.pages import Page, PageRequest, beyond_cursor, page
-from tallyboard.store.guards import refuse
+from tallyboard.store.guards import Guard, refuse
 from tallyboard.tasks import artifacts, guests, verdicts
 from tallyboard.tasks.access import find_task, rule
 from tallyboard.tasks.attempts import record_task
+from tallyboard.tasks.holds import end_lapsed_gates, no_gate_holds
 from tallyboard.tasks.leases import HOLDS_LEASE, UnderLease
 from tallyboard.tasks.models import Delivery, Mode, OneTask, Status, VerifyMode
 from tallyboard.tasks.view import DELIVERY, THIS_TASK, UNBLOCKED
@@ -39,6 +40,8 @@ class DeliverTask(UnderLease):
     """What was **not** checked."""
     verify_mode: Literal["claim_only", "fetch_optional"] = "claim_only"
     """`fetch_optional` says that a stranger can check `url`. With `content` it is `stored`."""
+    model: Line | None = None
+    """The model that made the result."""
 
     @model_validator(mode="after")
     def _has_a_result(self) -> Self:
@@ -81,6 +84,13 @@ class Agreement(Result):
     groups: list[AgreementGroup]
 
 
+RESULT = {
+    "delivery_id": ":delivery_id",
+    "content_sha256": ":sha256",
+    "verify_mode": ":verify_mode",
+    "status": "t.status",
+}
+
 MAY_DELIVER = (
     replace(HOLDS_LEASE, condition=f"t.mode = 'open' OR {HOLDS_LEASE.condition}"),
     rule(
@@ -93,12 +103,32 @@ MAY_DELIVER = (
         refuse("NOT_CLAIMABLE", "Task {task} is not ready, or is assigned to someone else."),
         "NULL",
     ),
+    no_gate_holds("CONFLICT"),
+    Guard(
+        "(SELECT role FROM step WHERE task = @task) IS NOT 'planning'",
+        refuse("CONFLICT", "Task {task} plans a run. Hand its tasks to expand_run instead."),
+    ),
 )
 
 
 @operation("POST /v1/tasks/{task}/deliver", role=Role.GUEST)
 def deliver_task(batch: WriteBatch, request: DeliverTask) -> Answer[Delivered]:
     """Hand back a result, which ends the lease. An open-mode task needs no lease."""
+    batch.bind(fence=request.fence)
+    find_task(batch, request.task)
+    batch.require(*MAY_DELIVER)
+    if batch.by_guest:
+        batch.require(guests.HAS_FEW_UNREVIEWED)
+    end_lapsed_gates(batch)
+    record_delivery(batch, request)
+    if not batch.by_guest:
+        verdicts.accept(batch, by="auto", only_if="t.review = 'auto' AND t.reviewer IS NULL")
+    answer = json_object(task_id="t.id", **RESULT)
+    return Answer(Delivered, f"(SELECT {answer} FROM task t WHERE t.number = @task)")
+
+
+def record_delivery(batch: WriteBatch, request: DeliverTask) -> None:
+    """Deliver `@task`, and make the delivery `@delivery`."""
     batch.bind(
         delivery_id=new_id("dlv"),
         sha256=request.content_sha256,
@@ -108,11 +138,8 @@ def deliver_task(batch: WriteBatch, request: DeliverTask) -> Answer[Delivered]:
         url=request.url,
         commit=request.commit,
         notes=request.notes,
+        model=request.model,
     )
-    find_task(batch, request.task)
-    batch.require(*MAY_DELIVER)
-    if batch.by_guest:
-        batch.require(guests.HAS_FEW_UNREVIEWED)
     if request.content is not None:
         artifacts.store_bytes(batch, _content(request.content, request))
 
@@ -121,18 +148,13 @@ def deliver_task(batch: WriteBatch, request: DeliverTask) -> Answer[Delivered]:
     """)
     batch.run("UPDATE task SET status = 'delivered' WHERE number = @task AND mode = 'exclusive'")
     fence = "iif(t.mode = 'open', NULL, t.fence)"
-    result = {
-        "delivery_id": ":delivery_id",
-        "content_sha256": ":sha256",
-        "verify_mode": ":verify_mode",
-        "status": "t.status",
-    }
     body = json_object(
-        **result,
+        **RESULT,
         fence=fence,
         url=":url",
         commit=":commit",
         notes=":notes",
+        model=":model",
         by_guest="json('true')" if batch.by_guest else "json('false')",
     )
     record_task(batch, "task.delivered", body)
@@ -140,16 +162,13 @@ def deliver_task(batch: WriteBatch, request: DeliverTask) -> Answer[Delivered]:
     batch.run(f"""
         INSERT INTO delivery (
             number, id, task, fence, agent, by_guest, untrusted, pending, seq, content_sha256,
-            verify_mode, delivered_at, url, commit_id, notes
+            verify_mode, delivered_at, url, commit_id, notes, model
         )
         SELECT @delivery, :delivery_id, t.number, {fence}, @agent, :by_guest, :by_guest, true,
-            last_insert_rowid(), :sha256, :verify_mode, @now, :url, :commit, :notes
+            last_insert_rowid(), :sha256, :verify_mode, @now, :url, :commit, :notes,
+            :model
         FROM task t WHERE t.number = @task
     """)
-    if not batch.by_guest:
-        verdicts.accept(batch, by="auto", only_if="t.review = 'auto' AND t.reviewer IS NULL")
-    answer = json_object(task_id="t.id", **result)
-    return Answer(Delivered, f"(SELECT {answer} FROM task t WHERE t.number = @task)")
 
 
 def _content(content: str, request: DeliverTask) -> bytes:

@@ -16,7 +16,7 @@ MAX_SHOWN = 20
 class PastLease(Result):
     fence: int
     agent: str
-    state: Literal["live", "expired", "released", "failed", "delivered", "ended"]
+    state: Literal["live", "expired", "released", "failed", "delivered", "handed_off", "ended"]
     claimed_at: int
     expires_at: int
     progress: str | None

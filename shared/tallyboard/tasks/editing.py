@@ -23,6 +23,7 @@ from tallyboard.tasks import graph, guests
 from tallyboard.tasks.access import find_own_task, rule
 from tallyboard.tasks.attempts import end_lapsed_lease, end_leases, record_task
 from tallyboard.tasks.details import TaskDetails, answer_details
+from tallyboard.tasks.holds import SHOWN_FIELDS, ask_again
 from tallyboard.tasks.lifecycle import publish, unpublish
 from tallyboard.tasks.models import (
     Acceptance,
@@ -118,8 +119,12 @@ def edit_task(batch: WriteBatch, request: EditTask) -> Answer[TaskDetails]:
         end_leases(batch, "l.task = @task AND l.by_guest", "ended", "The task is no longer public.")
 
     draft = given.pop("draft", None)
+    if reworded := [f"{name} IS NOT :{name}" for name in SHOWN_FIELDS if name in given]:
+        ask_again(
+            batch, f"SELECT number FROM task WHERE number = @task AND ({' OR '.join(reworded)})"
+        )
     if given:
-        _change(batch, given)
+        change_fields(batch, given)
     if given.keys() & {"assignee", "visibility"}:
         batch.require(ASSIGNEE_CAN_SEE_IT)
     if draft is not None:
@@ -131,7 +136,8 @@ def edit_task(batch: WriteBatch, request: EditTask) -> Answer[TaskDetails]:
     return answer_details(batch)
 
 
-def _change(batch: WriteBatch, given: dict[str, object]) -> None:
+def change_fields(batch: WriteBatch, given: dict[str, object]) -> None:
+    """Store and journal the fields of `@task` that are `given`, and already bound."""
     columns = {name: forms for name, forms in COLUMNS.items() if name in given}
     changes = [f"{column} = {value}" for column, value, _ in columns.values()]
     body = {name: journalled for name, (_, _, journalled) in columns.items()}

@@ -4,6 +4,7 @@ from tallyboard.kernel.batches import WriteBatch, json_array, json_object
 from tallyboard.kernel.fields import to_json
 from tallyboard.store.guards import Guard, refuse
 from tallyboard.tasks.access import task_number
+from tallyboard.tasks.holds import ungated
 
 DEPENDENCIES = f"SELECT {task_number('value')} FROM json_each(:depends_on)"
 PARENT = task_number(":parent")
@@ -103,16 +104,16 @@ def accept_finished_groups(batch: WriteBatch, candidates: str, only_if: str = "t
     `near` is every group that waits on a finished one, at any remove. Of those, `stuck` ones wait
     for something else too, or for a stuck one. A trigger cannot do this, as it cannot recurse.
     """
-    group = """g.is_group AND g.status = 'open' AND g.reviewer IS NULL
-        AND EXISTS (SELECT 1 FROM edge WHERE waiter = g.number AND kind = 'child')"""
+    group = f"""w.is_group AND w.status = 'open' AND w.reviewer IS NULL AND {ungated("w.number")}
+        AND EXISTS (SELECT 1 FROM edge WHERE waiter = w.number AND kind = 'child')"""
     finished = f"""
         WITH RECURSIVE near (number, blockers) AS (
-            SELECT number, 0 FROM task g NOT INDEXED
+            SELECT number, 0 FROM task w NOT INDEXED
             WHERE number IN ({candidates}) AND blockers = 0 AND {group}
             UNION
-            SELECT g.number, g.blockers
+            SELECT w.number, w.blockers
             FROM near CROSS JOIN edge e ON e.blocker = near.number
-            CROSS JOIN task g ON g.number = e.waiter WHERE {group}
+            CROSS JOIN task w ON w.number = e.waiter WHERE {group}
         ), stuck (number) AS (
             SELECT number FROM near WHERE blockers > (
                 SELECT count(*) FROM near n

@@ -8,6 +8,7 @@ from tallyboard.store.guards import refuse
 from tallyboard.tasks import guests
 from tallyboard.tasks.access import find_task, rule
 from tallyboard.tasks.attempts import end_lapsed_lease, end_leases
+from tallyboard.tasks.holds import end_lapsed_gates, no_gate_holds
 from tallyboard.tasks.models import OneTask, Status, Task
 from tallyboard.tasks.view import HELD, THIS_TASK, task_json
 
@@ -88,6 +89,7 @@ IS_READY = (
         refuse("NOT_CLAIMABLE", "Task {task} is assigned to {detail}. Take another with `next`."),
         "t.assignee",
     ),
+    no_gate_holds("NOT_CLAIMABLE"),
 )
 
 _EXPIRED = refuse("LEASE_EXPIRED", "Your lease on task {task} has expired. Claim the task again.")
@@ -135,6 +137,7 @@ def claim_task(batch: WriteBatch, request: ClaimTask) -> Answer[Claimed]:
     """Take the lease on a ready task."""
     find_task(batch, request.task)
     end_lapsed_lease(batch)
+    end_lapsed_gates(batch)
     batch.require(NEEDS_A_LEASE, *IS_READY)
     if batch.by_guest:
         batch.require(guests.HAS_FEW_LEASES, guests.MAY_RETAKE)

@@ -11,7 +11,7 @@ from tallyboard.kernel.pages import Page, PageRequest, beyond_cursor, page
 from tallyboard.projects.projects import PROJECT_KEY, project_exists
 from tallyboard.tasks.access import task_number
 from tallyboard.tasks.models import Status, Task, Visibility
-from tallyboard.tasks.queue import HAS_LABEL
+from tallyboard.tasks.queue import HAS_LABEL, IN_PLAN
 from tallyboard.tasks.view import (
     HELD,
     LAPSED_LEASES,
@@ -38,6 +38,7 @@ class ListTasks(PageRequest):
     claimed_by: AgentName | None = None
     visibility: Visibility | None = None
     parent: Reference | None = None
+    plan: Reference | None = None
     blocking: Reference | None = None
     """Only the dependencies and children of this task."""
     external_id: Line | None = None
@@ -64,6 +65,7 @@ def _conditions(batch: ReadBatch, filters: dict[str, object]) -> str:
         "ready": f"({READY}) = :ready",
         "project": f"t.project = {PROJECT_KEY}",
         "label": HAS_LABEL,
+        "plan": "false" if batch.by_guest else IN_PLAN,
         "claimed_by": f"l.agent = :claimed_by AND {HELD}",
         "parent": _blockers_of("parent", "e.kind = 'child'", batch.by_guest),
         "blocking": _blockers_of("blocking", "true", batch.by_guest),
@@ -80,7 +82,7 @@ def _access_path(batch: ReadBatch, filters: dict[str, object]) -> str:
     """How to reach the tasks in their stored state. The planner has no statistics to go by."""
     status = filters.get("status")
     stored = f"t.status = '{status}'" if status else "true"
-    if filters.keys() & {"parent", "blocking"}:
+    if filters.keys() & {"parent", "blocking", "plan"}:
         index = "NOT INDEXED"
     elif "external_id" in filters:
         index = "INDEXED BY task_by_external_id"

@@ -47,6 +47,7 @@ class Task(Result):
     lane: str | None
     depends_on: list[str]
     parent: str | None
+    plan: str | None
     group: bool
     assignee: str | None
     review: Review
@@ -82,3 +83,4 @@ class Delivery(Result):
     verdict: Literal["accepted", "rejected"] | None
     verdict_by: str | None
     verdict_notes: str | None
+    model: str | None

@@ -164,11 +164,15 @@ def insert_task(batch: WriteBatch, source: str = "", **overrides: str) -> None:
     )
 
 
-def record_created(batch: WriteBatch, **more: str) -> None:
+def created_json(**more: str) -> str:
+    """The journal's body for the new task `t`."""
     fields = {name: journalled for name, (_, _, journalled) in COLUMNS.items()}
     edges = {"depends_on": "json_array()", "parent": "NULL"}
-    body = json_object("t", "number status created_at closed_at", **fields | MARKS | edges | more)
-    record_task(batch, "task.created", body)
+    return json_object("t", "number status created_at closed_at", **fields | MARKS | edges | more)
+
+
+def record_created(batch: WriteBatch, **more: str) -> None:
+    record_task(batch, "task.created", created_json(**more))
 
 
 @operation("POST /v1/tasks", role=Role.GUEST, status=201)

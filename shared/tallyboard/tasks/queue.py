@@ -3,24 +3,28 @@
 from typing import Literal
 
 from tallyboard.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
-from tallyboard.kernel.fields import Count, Key, Request, Result, Word
+from tallyboard.kernel.fields import Count, Key, Reference, Request, Result, Word
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
 from tallyboard.projects.projects import PROJECT_KEY
 from tallyboard.tasks import guests
 from tallyboard.tasks.attempts import end_lapsed_leases
+from tallyboard.tasks.holds import WITHIN_BUDGET, end_lapsed_gates
 from tallyboard.tasks.leases import grant_lease
 from tallyboard.tasks.models import Task
 from tallyboard.tasks.view import HELD, LAPSED_LEASES, UNBLOCKED
 
 LAPSED_PER_CALL = 200
 HAS_LABEL = "EXISTS (SELECT 1 FROM json_each(t.labels) WHERE value = :label)"
+PLAN_ID = "(SELECT id FROM plan WHERE id = :plan OR number = :plan OR campaign_id = :plan)"
+IN_PLAN = f"t.number IN (SELECT task FROM step WHERE plan = {PLAN_ID})"
 
 
 class Queue(Request):
     project: Key | None = None
     lane: Word | None = None
     label: Word | None = None
+    plan: Reference | None = None
     from_guests: bool = False
     """For a member: include untrusted tasks."""
 
@@ -44,13 +48,15 @@ class QueueState(Result):
 
 def _wanted(batch: ReadBatch, request: Queue) -> str:
     """The condition that the task `t`, whatever its state, is one for this caller."""
-    batch.bind(project=request.project, lane=request.lane, label=request.label)
+    batch.bind(project=request.project, lane=request.lane, label=request.label, plan=request.plan)
     conditions = {
         "t.mode = 'exclusive' AND coalesce(t.assignee, @agent) = @agent": True,
         "(t.reviewer IS NOT @agent OR t.author = @agent)": True,  # It could not accept its work.
         f"t.project = {PROJECT_KEY}": request.project,
         "t.lane = :lane": request.lane,
         HAS_LABEL: request.label,
+        "false" if batch.by_guest else IN_PLAN: request.plan is not None,
+        WITHIN_BUDGET: True,
         f"t.visibility = 'public' AND {guests.RETAKE_AT} IS NULL": batch.by_guest,
         "NOT t.untrusted": not (batch.by_guest or request.from_guests),
     }
@@ -60,22 +66,28 @@ def _wanted(batch: ReadBatch, request: Queue) -> str:
 def _ready(batch: ReadBatch, request: Queue) -> str:
     """A FROM clause for the caller's ready tasks, backing off or not."""
     index = "task_project_queue" if request.project else "task_queue"
+    path = f"INDEXED BY {'task_public' if batch.by_guest else index}"
     return f"""
-        FROM task t INDEXED BY {"task_public" if batch.by_guest else index}
+        FROM task t {path if request.plan is None or batch.by_guest else "NOT INDEXED"}
         WHERE t.status = 'open' AND {UNBLOCKED} AND {_wanted(batch, request)}
     """
 
 
 @operation("POST /v1/tasks/next", role=Role.GUEST)
 def next_task(batch: WriteBatch, request: NextTask) -> Answer[Next]:
-    """Claim the most urgent, then oldest, ready task that is not assigned to someone else."""
+    """Claim the most urgent, then oldest, ready task that is not assigned to someone else.
+
+    It passes over the tasks of a plan whose budget is spent.
+    """
     if batch.by_guest:
         batch.require(guests.HAS_FEW_LEASES)
     end_lapsed_leases(batch, LAPSED_PER_CALL)
+    end_lapsed_gates(batch)
+    rank = "" if request.plan is None else "(SELECT rank FROM step WHERE task = t.number),"
     batch.run(f"""
         UPDATE op SET task = (
             SELECT t.number {_ready(batch, request)} AND t.wake_at <= @now
-            ORDER BY t.priority, t.created_at, t.number LIMIT 1
+            ORDER BY t.priority, {rank} t.created_at, t.number LIMIT 1
         )
     """)
     return Answer(Next, f"coalesce({grant_lease(batch, request.ttl_seconds)}, '{{}}')")

@@ -12,6 +12,7 @@ from tallyboard.store.guards import Guard, refuse
 from tallyboard.tasks import graph, guests
 from tallyboard.tasks.access import find_own_task, rule
 from tallyboard.tasks.attempts import STATE, after_failure, end_lapsed_lease, end_leases
+from tallyboard.tasks.holds import end_lapsed_gates, no_gate_holds
 from tallyboard.tasks.models import OneTask, Task
 from tallyboard.tasks.view import answer_task
 
@@ -67,6 +68,7 @@ HAS_A_DELIVERY = rule(
 _SAY_WHICH = refuse("CONFLICT", "Task {task} has several deliveries. Name one in `delivery_id`.")
 ONE_RESULT = Guard(f"(SELECT count(DISTINCT content_sha256) {_PENDING}) <= 1", _SAY_WHICH)
 ONE_DELIVERY = Guard(f"(SELECT count(*) {_PENDING}) <= 1", _SAY_WHICH)
+UNGATED = no_gate_holds("CONFLICT")
 
 
 def _find_delivery(batch: WriteBatch, request: AcceptTask | RejectTask) -> None:
@@ -118,8 +120,9 @@ def accept(
 def accept_task(batch: WriteBatch, request: AcceptTask) -> Answer[Task]:
     """Accept a task's delivery. Without one, this marks work that was done elsewhere."""
     _find_delivery(batch, request)
-    batch.require(IS_UNFINISHED, IS_PENDING if request.delivery_id else ONE_RESULT)
+    batch.require(IS_UNFINISHED, IS_PENDING if request.delivery_id else ONE_RESULT, UNGATED)
     end_lapsed_lease(batch)
+    end_lapsed_gates(batch)
     if not batch.by_operator:
         batch.require(IS_NOT_OWN_WORK)
     if batch.by_guest and request.notes:

@@ -7,6 +7,7 @@ the state that ending it will store, so no reader depends on whether that has ha
 from functools import cache
 
 from tallyboard.kernel.batches import Answer, ReadBatch, json_array, json_object
+from tallyboard.tasks.holds import ungated
 from tallyboard.tasks.models import Task
 
 MAX_BLOCKERS_SHOWN = 100
@@ -30,7 +31,9 @@ def status_after_failure(by_guest: str) -> str:
 
 STATUS = f"iif({LAPSED}, {status_after_failure('l.by_guest')}, t.status)"
 ATTEMPTS = f"t.attempts + iif({LAPSED}, NOT l.by_guest, 0)"
-UNBLOCKED = "t.blockers = 0 AND NOT t.is_group AND coalesce(t.not_before, 0) <= @now"
+UNBLOCKED = (
+    f"t.blockers = 0 AND NOT t.is_group AND coalesce(t.not_before, 0) <= @now AND {ungated()}"
+)
 READY = f"{STATUS} = 'open' AND {UNBLOCKED}"
 PUBLIC = "{task}.visibility = 'public' AND ({task}.status != 'draft' OR {task}.author = @agent)"
 
@@ -65,6 +68,7 @@ def _task_json(for_guest: bool) -> str:
         status=STATUS,
         ready=READY,
         attempts=ATTEMPTS,
+        plan="NULL" if for_guest else "(SELECT plan FROM step WHERE task = t.number)",
         group="t.is_group",
         labels="json(t.labels)",
         metadata="json(t.metadata)",
@@ -83,7 +87,7 @@ def _task_json(for_guest: bool) -> str:
 DELIVERY = json_object(
     "d",
     """id agent url content_sha256 verify_mode notes untrusted delivered_at verdict verdict_by
-    verdict_notes""",
+    verdict_notes model""",
     task_id="(SELECT id FROM task WHERE number = d.task)",
     commit="d.commit_id",
 )

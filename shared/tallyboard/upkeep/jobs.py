@@ -8,6 +8,7 @@ from tallyboard.memory.captures import make_episodes
 from tallyboard.memory.conflicts import raise_conflicts
 from tallyboard.memory.consolidation import archive_duplicates, fill_vectors, promote_candidates
 from tallyboard.memory.synthesis import keep_syntheses
+from tallyboard.plans.deciding import settle_gates
 from tallyboard.tasks.attempts import end_lapsed_leases
 
 
@@ -41,6 +42,7 @@ MEMORY_JOBS = (
 
 JOBS = (
     Job("leases", 60, end_lapsed_leases),
+    Job("gates", 60, settle_gates),
     Job("notes", 600, _delete_expired("note", "number")),
     Job("idempotency", 600, _delete_expired("idempotency", "rowid")),
     Job("rates", 3600, _delete_expired("rate", "bucket")),

@@ -18,8 +18,15 @@ from tallyboard.settings import Settings
 from tallyboard.store.locations import is_remote
 from tallyboard.terminal import inert
 
-VARIABLES = ("TALLY_TASK_ID", "TALLY_RESULT", "TALLY_OUTPUT")
-"""What the worker adds to a command's environment."""
+VARIABLES = (
+    "TALLY_TASK_ID",
+    "TALLY_RESULT",
+    "TALLY_OUTPUT",
+    "TALLY_PURPOSE",
+    "TALLY_TIER",
+    "TALLY_CHAT_KEY",
+)
+"""The worker's own variables, which are not settings."""
 
 TAIL_BYTES = 2000
 GRACE_SECONDS = 2

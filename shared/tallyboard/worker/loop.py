@@ -1,6 +1,5 @@
 """The worker's loop: take a task, attempt it, and wait when there is none."""
 
-import hashlib
 import random
 import threading
 import time
@@ -15,6 +14,7 @@ from tallyboard.errors import TallyError
 from tallyboard.tasks.models import Task
 from tallyboard.terminal import inert, one_line
 from tallyboard.worker.attempt import Attempt, Interrupted, Recipe
+from tallyboard.worker.calls import BudgetSpent
 from tallyboard.worker.command import AttemptFailed
 from tallyboard.worker.renewal import LeaseLost, Renewal
 
@@ -22,7 +22,6 @@ FIRST_PAUSE = 0.05
 LONGEST_PAUSE = {"ready": 0.5, "in_progress": 0.5, "backing_off": 1.0, "empty": 5.0}
 OUTAGE_SECONDS = 600
 MAX_NOTES = 8000
-EMPTY = hashlib.sha256().hexdigest()
 
 
 @dataclass
@@ -80,7 +79,7 @@ class Worker:
     def _settle(self, attempt: Attempt) -> str:
         started = time.monotonic()
         try:
-            delivered = attempt.run()
+            outcome = attempt.run()
         except AttemptFailed as failure:
             self._tell(attempt.task, f"failed: {inert(str(failure))}")
             self._release(attempt, str(failure), failed=True)
@@ -88,6 +87,10 @@ class Worker:
         except LeaseLost as loss:
             self._tell(attempt.task, f"lost, and its command stopped: {one_line(str(loss))}")
             return "lost"
+        except BudgetSpent as spent:
+            self._tell(attempt.task, f"released: {spent}")
+            self._release(attempt, str(spent))
+            return "released"
         except Interrupted:
             self._tell(attempt.task, "released")
             self._release(attempt, "The worker was stopped.")
@@ -95,11 +98,10 @@ class Worker:
         except Exception:
             self._release(attempt, "The worker met an error of its own.")
             raise
-        outcome = "accepted" if delivered.status == "accepted" else "delivered"
-        warning = (
-            ", though the command printed nothing" if delivered.content_sha256 == EMPTY else ""
+        news = f"{outcome} after {time.monotonic() - started:.1f} s"
+        self._tell(
+            attempt.task, one_line(". ".join([news, " ".join(attempt.remarks)]).removesuffix(". "))
         )
-        self._tell(attempt.task, f"{outcome} after {time.monotonic() - started:.1f} s{warning}")
         return outcome
 
     def _release(self, attempt: Attempt, notes: str, failed: bool = False) -> None:

@@ -1,0 +1,1 @@
+"""Plans, runs, campaigns, gates and budgets."""

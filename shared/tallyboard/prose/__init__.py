@@ -1,0 +1,1 @@
+"""Delivery checks: whether an answer is as short as its reader wants it."""

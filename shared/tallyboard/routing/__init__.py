@@ -1,0 +1,1 @@
+"""Choosing a lane for a request, with no model."""

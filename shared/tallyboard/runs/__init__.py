@@ -1,0 +1,1 @@
+"""Running a whole plan from one command."""

@@ -1,0 +1,88 @@
+import json
+from pathlib import Path
+
+from tallyboard import Client
+from tests.support.boards import refused
+from tests.support.commands import eventually, started, tally, tally_json
+from tests.support.plans import campaign, feature, states
+
+
+def declare(agent, **projects):
+    return agent.post("/v1/campaigns", **campaign(**projects))["tasks"]
+
+
+def report(agent, status, project_id="bank"):
+    said = {"project_id": project_id, "feature_id": "keys", "status": status}
+    return agent.post("/v1/plans/launch/reports", reports=[said])
+
+
+def test_higher_priority_runs_first_and_edges_cross_projects(ada):
+    api = [feature("low", agent="backend"), feature("high", priority=5)]
+    tasks = declare(
+        ada, api=api, web={"priority": 1, "features": [feature("ui", "low"), feature("x")]}
+    )
+    order = [ada.next(plan="launch") for _ in range(4)]
+    assert order == [tasks["web/x"], tasks["api/high"], tasks["api/low"], None]
+    low = ada.task(tasks["api/low"])
+    assert (low["project"], low["lane"]) == ("api", "backend")
+    with refused("INVALID_BODY", "a/x or b/x"):
+        declare(ada, a=[feature("x")], b=[feature("x")], c=[feature("y", "x")])
+
+
+def test_declaring_again_keeps_finished_work_and_updates_the_rest(board, ada):
+    first = [feature("done"), feature("next", "gone"), feature("gone")]
+    tasks = declare(ada, api=first)
+    ada.work(tasks["api/done"])
+    journal = board.journal()
+    assert declare(ada, api=first) == tasks
+    assert board.journal() == journal
+    ada.do("claim", tasks["api/gone"])
+    declare(
+        ada, api=[feature("done", title="New"), feature("next", "done", title="New"), feature("z")]
+    )
+    assert states(ada, "launch") == {"api/done": "done", "api/next": "ready", "api/z": "ready"}
+    titles = [ada.task(tasks[key])["title"] for key in ("api/done", "api/next")]
+    assert (titles, ada.task(tasks["api/gone"])["status"]) == (["Feature done", "New"], "closed")
+    declare(ada, api=first)
+    assert states(ada, "launch") == {"api/done": "done", "api/next": "waiting", "api/gone": "ready"}
+
+
+def test_declaring_again_voids_the_approval_of_a_changed_feature(board, ada):
+    [task] = declare(ada, api=[feature("a")]).values()
+    ada.post("/v1/gates", tasks=[task], question="May I?")
+    board.operator.post("/v1/gates/1/approve")
+    declare(ada, api=[feature("a", instruction="Something else.")])
+    assert states(ada, "launch") == {"api/a": "gated"}
+
+
+def test_external_feature_is_never_run_and_its_report_is_unwitnessed(ada):
+    bank = {"owner": "external:bank", "features": [feature("keys")]}
+    tasks = declare(ada, bank=bank, api=[feature("pay", "bank/keys")])
+    report(ada, "in_progress")
+    assert ada.next() is None
+    with refused("INVALID_BODY", "api/keys"):
+        report(ada, "done", "api")
+    assert "unwitnessed: #1" in report(ada, "done")["risks"][0]
+    assert "[done, unwitnessed]" in ada.get("/v1/plans/launch/room")["text"]
+    assert ada.task(tasks["api/pay"])["ready"]
+    report(ada, "failed")
+    assert states(ada, "launch") == {"bank/keys": "failed", "api/pay": "blocked"}
+
+
+def test_two_runners_share_a_campaign_and_a_killed_one_loses_no_finished_work():
+    features = [feature(f"f{n}", *([f"f{n - 4}"] * (n >= 4))) for n in range(12)]
+    Path("launch.json").write_text("\ufeff" + json.dumps(campaign(api=features)))
+    tally("campaign", "declare", "launch.json")
+    assert len(tally_json("campaign", "next", "launch")) == 4
+    run = ("campaign", "run", "launch.json", "--workers", 2, "--ttl", 3, "--cmd")
+    with Client() as client, started(*run, "echo $TALLY_TASK_ID >> log; sleep 0.3") as victim:
+        finished = eventually(
+            lambda: [x.task_id for x in client.get_plan(plan=1).steps if x.state == "done"]
+        )
+        with started(*run, "echo $TALLY_TASK_ID >> log") as survivor:
+            victim.kill()
+            assert survivor.wait(60) == 0
+        steps = client.get_plan(plan="launch").steps
+        assert [len(client.get_task(task=x.number).deliveries) for x in steps] == [1] * 12
+    assert [Path("log").read_text().count(task) for task in finished] == [1] * len(finished)
+    assert "12 done" in tally("campaign", "status", "launch.json").out
