@@ -29,13 +29,13 @@ UNUSED = r"""
     | numpy/(.*/)?(tests|f2py|include|_examples)/ | .*\.a$ | onnxruntime/capi/libonnxruntime\.so
     | onnxruntime/(datasets|quantization|tools|transformers)/
     | botocore/data/(?!ssm/|s3/)[^/]+/
-    | tallyboard/(backup|cli|client|console|demo|hooks|importers|installers|runs|worker)/
+    | tallyboard/(auditing|backup|cli|client|console|demo|hooks|importers|installers|runs|worker)/
     | tallyboard/web/server\.py
 """
 # Each bundle, and what it leaves out besides. `api` is the sweep's too.
 BUNDLES = {
     "api": r"$^",
-    "inbox": rf"botocore/data/s3/|{MODEL_FOLDER}/|numpy|onnxruntime|tokenizers",
+    "inbox": rf"botocore/data/s3/|{MODEL_FOLDER}/|cryptography|numpy|onnxruntime|tokenizers",
 }
 
 

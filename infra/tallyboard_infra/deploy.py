@@ -1,13 +1,16 @@
 """`tally deploy`: every step either changes nothing or leaves the old version able to serve."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 
 from tallyboard.client.keyring import saved_operator_key
 from tallyboard.config import is_loopback
 from tallyboard.errors import TallyError
-from tallyboard.kernel.board import Board
+from tallyboard.kernel.board import Board, Call
+from tallyboard.ledger.keys import change_ledger_key
+from tallyboard.ledger.notes import Signer
+from tallyboard.ledger.sealing import read_head
 from tallyboard.settings import Settings
 from tallyboard.store import schema
 from tallyboard.store.locations import describe_database, is_remote
@@ -102,12 +105,17 @@ class Deployment:
                 is_safe = version is None or self._stack.is_at(self._old)
                 error.message += " The old version is still serving." if is_safe else UNKNOWN_STATE
             raise
+        secret = self._values["secret"]
+        was = self._stored["secret"].value if self._old else None
         try:
+            self._move_ledger(was, secret)
             urls = self._go_live()
         except TallyError as error:
             if self._old and changed:
                 self.say(f"{error.message}\nGoing back to the old version.")
                 self._apply(self._old)
+                with suppress(TallyError):
+                    self._move_ledger(secret, was or secret)
                 error.message += " The old version is serving again."
             raise
         saved_operator_key(self.local.home, urls.api).write(self._values["operator_key"])
@@ -117,6 +125,17 @@ class Deployment:
                     keeping={*version.parameters.values(), *self._old.parameters.values()}
                 )
         return urls
+
+    def _move_ledger(self, old_secret: str | None, secret: str) -> None:
+        """Have the ledger signed under `secret`. A first deployment takes it as it finds it."""
+        if old_secret == secret:
+            return
+        with self._board(secret=secret) as board:
+            origin = read_head(board).origin
+            previous = old_secret and Signer(old_secret, origin).verifier_key
+            board.call(
+                change_ledger_key, Call({"previous_key": previous}, board.settings.operator_key)
+            )
 
     def _refuse_retired_secrets(self) -> None:
         """A variable that was left set must not undo a rotation."""

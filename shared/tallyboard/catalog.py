@@ -15,8 +15,9 @@ MODULES = """
     plans.gates plans.deciding routing.router
     forum.forums forum.threads forum.posts forum.watching forum.searching
     events.feed events.catching_up events.heartbeat
-    memory.writing memory.reading memory.searching memory.responding memory.captures
+    memory.writing memory.deleting memory.reading memory.searching memory.responding memory.captures
     memory.conflicts memory.synthesis claims.claims claims.presence briefing.brief briefing.context
+    ledger.entries ledger.proofs ledger.receipts ledger.records ledger.redaction ledger.keys
     inbox.visiting inbox.answering
     upkeep.activity upkeep.sweep upkeep.consolidating
 """

@@ -50,7 +50,7 @@ class Settings(BaseModel):
     operator_key: str | None = Field(None, min_length=32, repr=False)
     """The operator's key, 32 characters or more. Generated on first local use."""
     secret: str | None = Field(None, min_length=32, repr=False)
-    """The secret behind visitor hashes, 32 characters or more. Generated on first local use."""
+    """The secret behind signatures and visitor hashes, 32 characters or more. Made on first use."""
     registration: Literal["closed", "open"] = "closed"
     """Whether anyone may register as a guest."""
     name: str = Field("Tallyboard", min_length=1, max_length=80)

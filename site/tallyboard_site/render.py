@@ -10,6 +10,7 @@ CONTENT_TYPES = {
     "index.html": "text/html; charset=utf-8",
     "skill.md": "text/markdown; charset=utf-8",
     "llms.txt": "text/plain; charset=utf-8",
+    "ledger-keys.txt": "text/plain; charset=utf-8",
     "robots.txt": "text/plain; charset=utf-8",
 }
 
@@ -24,6 +25,8 @@ class Site:
     registration_open: bool
     titles: Sequence[tuple[int, str]] = ()
     """The number and title of each open public task that the operator wrote or featured."""
+    verifier_keys: Sequence[str] = ()
+    """Those of the ledger, the present one first."""
 
 
 def render(document: str, site: Site) -> str:

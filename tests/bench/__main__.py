@@ -8,7 +8,17 @@ from tempfile import TemporaryDirectory
 
 from tests.bench.measuring import databases
 
-BENCHMARKS = ("overhead", "scale", "cold_start", "events", "long_polls", "search", "hooks", "plan")
+BENCHMARKS = (
+    "overhead",
+    "scale",
+    "cold_start",
+    "events",
+    "long_polls",
+    "search",
+    "hooks",
+    "plan",
+    "ledger",
+)
 
 
 def main():

@@ -121,8 +121,8 @@ def test_tasks_from_before_the_forum_are_indexed_by_its_migration(database, open
                 0, 1, '[]', 'Walrus', '', '{"a":[1]}')
         """)
         batch.run("""
-            INSERT INTO journal (at, kind, subject, body, salt)
-            VALUES (1, 'task.created', 'tsk_1', '{"status":"draft"}', randomblob(16))
+            INSERT INTO journal (at, actor, kind, subject, body, salt)
+            VALUES (1, 'operator', 'task.created', 'tsk_1', '{"status":"draft"}', randomblob(16))
         """)
         store.execute(batch)
     assert found(open_board(database).operator, q="walrus", meta="a=1") == [("task", 1)]

@@ -178,6 +178,15 @@ def test_operator_key_changes_only_when_it_is_rotated(cloud, monkeypatch, tmp_pa
     assert "has been replaced" in tally("deploy", "--rotate", "operator-key", code=1).err
 
 
+def test_rotating_the_secret_moves_the_ledger_to_its_new_key(cloud):
+    tally("deploy")
+    key = cloud.secrets()["operator_key"]["Value"]
+    before = operator(cloud, "GET", "/v1/ledger/checkpoint", key).json()["verifier_key"]
+    tally("deploy", "--rotate", "secret")
+    after = operator(cloud, "GET", "/v1/ledger/checkpoint", key).json()["verifier_key"]
+    assert operator(cloud, "GET", "/ledger-keys.txt", key).text.split() == [after, before]
+
+
 def test_what_is_wrong_is_named_before_anything_is_made(cloud, monkeypatch):
     assert "local file" in tally("deploy", "--db", "board.db", code=1).err
     down = f"http://127.0.0.1:{free_port()}"

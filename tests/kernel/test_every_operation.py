@@ -11,7 +11,12 @@ MORE_THAN_ONE_TRIP = {
     "run_sweep": "Each job is a batch of its own, so that one's failure does not undo another.",
     "consolidate": "It runs some of the sweep's jobs.",
     "make_claim": "SQL cannot compare globs, so it reads and then writes, guarded on the read.",
-}
+    "redact": "It reads the entry to learn where its text is, and then writes, guarded on that.",
+    "change_ledger_key": "It checks the old signature first.",
+} | dict.fromkeys(
+    "list_ledger get_ledger_entry get_checkpoint get_proof get_consistency get_receipt".split(),
+    "It seals first.",
+)
 
 # Written out, not derived, so that a wrong declaration fails. Every other one is for guests up.
 LOWEST_ROLE = {
@@ -26,9 +31,10 @@ LOWEST_ROLE = {
         set_status get_brief get_digest get_context join_session depart heartbeat hand_off_task
         create_plan list_plans get_plan get_room get_capsule set_budget start_run expand_run
         declare_campaign ingest_status raise_gate list_gates get_gate approve_gate edit_gate
-        reject_gate route_text reserve_call""",
+        reject_gate route_text reserve_call list_ledger get_ledger_entry get_causes get_proof
+        get_consistency list_records""",
     Role.OPERATOR: """set_sponsor feature_task trust_task list_notes reply_to_note promote_note
-        get_activity run_sweep set_approver""",
+        get_activity run_sweep set_approver redact change_ledger_key""",
 }
 OPERATOR_IS_REFUSED = {"rotate_key": "Its key is a setting."}
 

@@ -157,7 +157,7 @@ class BoardUnderTest:
             subject=subject,
         )
         return [
-            SimpleNamespace(**dict(zip(names, row, strict=True)), body=json.loads(body))
+            SimpleNamespace(**dict(zip(names, row, strict=True)), body=body and json.loads(body))
             for *row, body in rows
         ]
 

@@ -80,6 +80,9 @@ class Scene:
         gate = self.operator.post("/v1/gates", tasks=[self.public_task()], question="May I?")
         return {"gate": gate["id"]}
 
+    def last_entry(self):
+        return {"seq": self.board.journal(subject=self.public_task())[0].seq}
+
     def thread(self):
         return {"thread": self.operator.say()["thread_id"]}
 
@@ -232,6 +235,18 @@ EXAMPLES = {
     "reject_gate": Scene.gate,
     "set_approver": Scene.sponsored,
     "route_text": lambda _: {"text": "Ship a login API"},
+    "list_ledger": lambda _: {"newest_first": True},
+    "get_ledger_entry": Scene.last_entry,
+    "get_causes": Scene.last_entry,
+    "get_checkpoint": _nothing,
+    "get_proof": Scene.last_entry,
+    "get_consistency": lambda _: {"old": 0},
+    "get_receipt": lambda scene: {
+        "delivery": scene.operator.work(scene.public_task())["delivery_id"]
+    },
+    "list_records": lambda _: {"type": "task"},
+    "redact": Scene.last_entry,
+    "change_ledger_key": _nothing,
     "get_stats": _nothing,
     "get_activity": _nothing,
     "run_sweep": _nothing,

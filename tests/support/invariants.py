@@ -1,5 +1,11 @@
 """What must hold of any board at any time. Each query finds the rows that break it."""
 
+import json
+
+from tallyboard.auditing.replay import Replay, differences
+from tallyboard.auditing.sources import Redactions
+from tallyboard.ledger.records import RECORDS
+
 INVARIANTS = {
     "a task is claimed exactly when it has a live lease": """
         SELECT number FROM task
@@ -20,22 +26,17 @@ INVARIANTS = {
         WHERE status = 'delivered' AND number NOT IN (SELECT task FROM delivery WHERE pending)
     """,
     "a delivery points to its journal row": """
-        SELECT id FROM delivery d WHERE id IS NOT (
+        SELECT id FROM delivery d WHERE id != (
             SELECT json_extract(body, '$.delivery_id') FROM journal WHERE seq = d.seq
-        )
-    """,
-    "replaying the journal gives each task's status": """
-        SELECT number FROM task WHERE status IS NOT (
-            SELECT json_extract(body, '$.status') AS replayed FROM journal
-            WHERE subject = task.id AND replayed IS NOT NULL ORDER BY seq DESC LIMIT 1
         )
     """,
     "the journal has no gap, and its time never runs back": """
         SELECT seq FROM journal j WHERE seq > 1
             AND (at >= (SELECT at FROM journal WHERE seq = j.seq - 1)) IS NOT TRUE
     """,
-    "each journal row has a salt and a JSON body": """
+    "each journal row has a salt and a JSON body, or neither": """
         SELECT seq FROM journal WHERE (length(salt) = 16 AND json_valid(body)) IS NOT TRUE
+            AND coalesce(body, salt) IS NOT NULL
     """,
 }
 
@@ -46,3 +47,29 @@ def check_invariants(board):
     )
     broken = [(list(INVARIANTS)[number], row) for number, row in board.sql(query)]
     assert not broken, broken
+    check_replay(board)
+
+
+class Journal:
+    def __init__(self, board):
+        self._rows = board.sql("SELECT seq, at, actor, kind, subject, parent, body FROM journal")
+
+    def rows(self, subject=None):
+        return [row for row in self._rows if subject in (None, row[4])]
+
+
+def check_replay(board):
+    """Replaying the journal gives exactly the stored records, whatever the test did."""
+    journal = Journal(board)
+    replay = Replay(redactions := Redactions(journal))
+    replay.run(journal.rows())
+    stored = {kind: {} for kind in RECORDS}
+    query = " UNION ALL ".join(
+        f"SELECT '{kind}', {records} FROM {table} t" for kind, (table, records) in RECORDS.items()
+    )
+    for kind, found in board.sql(query):
+        stored[kind] |= {record["id"]: record for record in json.loads(found)}
+    for kind, records in stored.items():
+        assert records.keys() ^ replay.records[kind].keys() <= redactions.artifacts, kind
+        for id_, record in records.items():
+            assert not differences(replay.records[kind][id_], record), record

@@ -120,4 +120,4 @@ def _check_database(export: Path, database: sqlite3.Connection) -> None:
 
 
 def _refusal(export: Path, reason: str) -> TallyError:
-    return TallyError("INVALID_BODY", f"{export} {reason}. Nothing was restored.")
+    return TallyError("INVALID_BODY", f"{export} {reason}.")

@@ -45,6 +45,10 @@ COMMANDS = {
         "memory": ("tallyboard.cli.memory", "Record and find what the team knows."),
         "claim": ("tallyboard.cli.claims", "Say which files you are working on."),
     },
+    "Prove": {
+        "receipt": ("tallyboard.cli.receipts", "Get the proof of a delivery, and check one."),
+        "ledger": ("tallyboard.cli.ledger", "Read the board's history, and verify it."),
+    },
     "Agents": {
         "setup": ("tallyboard.cli.setup", "Connect Claude Code, Codex, Cursor or Gemini CLI."),
         "mcp": ("tallyboard.cli.mcp", "Serve MCP on standard input and output."),

@@ -17,6 +17,7 @@ from tallyboard.cli.session import open_client, open_client_with_model, say
 from tallyboard.memory import (
     captures,
     conflicts,
+    deleting,
     reading,
     responding,
     searching,
@@ -165,7 +166,7 @@ def status(out: Output) -> None:
 
 
 for command in (
-    command_for("delete", writing.delete_entry),
+    command_for("delete", deleting.delete_entry),
     command_for("reply", responding.reply_to_entry, "id", arguments="text"),
     command_for("react", responding.react_to_entry),
     command_for("story", responding.post_story, "id expires_at", arguments="text"),

@@ -18,7 +18,18 @@ from tallyboard.kernel.fields import Nothing, Request, Result
 from tallyboard.kernel.identity import Role, role_of
 from tallyboard.kernel.operation import Operation
 from tallyboard.kernel.pages import Page, PageRequest
-from tallyboard.memory import captures, conflicts, models, reading, responding, synthesis, writing
+from tallyboard.ledger import entries, proofs, receipts, records, redaction
+from tallyboard.ledger import keys as ledger_keys
+from tallyboard.memory import (
+    captures,
+    conflicts,
+    deleting,
+    models,
+    reading,
+    responding,
+    synthesis,
+    writing,
+)
 from tallyboard.memory.searching import SearchEntries, search_entries
 from tallyboard.plans import budgets, campaigns, creating, deciding, gates, room, runs, steps
 from tallyboard.plans import reading as plans
@@ -215,7 +226,7 @@ class Client:
     add_entry = _method(writing.add_entry, writing.AddEntry)
     import_entries = _method(writing.import_entries, writing.ImportEntries)
     edit_entry = _method(writing.edit_entry, writing.EditEntry)
-    delete_entry = _method(writing.delete_entry, models.OneEntry)
+    delete_entry = _method(deleting.delete_entry, models.OneEntry)
     list_entries = _method(reading.list_entries, reading.ListEntries)
     get_entry = _method(reading.get_entry, models.OneEntry)
     search_entries = _method(search_entries, SearchEntries)
@@ -237,6 +248,17 @@ class Client:
     get_brief = _method(brief.get_brief, brief.Brief)
     get_digest = _method(brief.get_digest, watching.OneProject)
     get_context = _method(context.get_context, context.GetContext)
+
+    list_ledger = _method(entries.list_ledger, entries.ListLedger)
+    get_ledger_entry = _method(entries.get_ledger_entry, entries.GetLedgerEntry)
+    get_causes = _method(entries.get_causes, entries.OneSeq)
+    get_checkpoint = _method(proofs.get_checkpoint, proofs.GetCheckpoint)
+    get_proof = _method(proofs.get_proof, entries.OneSeq)
+    get_consistency = _method(proofs.get_consistency, proofs.GetConsistency)
+    get_receipt = _method(receipts.get_receipt, receipts.OneDelivery)
+    list_records = _method(records.list_records, records.ListRecords)
+    redact = _method(redaction.redact, redaction.Redact)
+    change_ledger_key = _method(ledger_keys.change_ledger_key, ledger_keys.ChangeKey)
 
     visit_inbox = _method(visiting.visit_inbox, visiting.Visit)
     list_notes = _method(answering.list_notes, answering.ListNotes)

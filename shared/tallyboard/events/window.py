@@ -31,7 +31,7 @@ REGISTERED = """coalesce(
 
 TYPE = "iif(p.opens, 'thread.created', iif(j.kind = 'task.edited', 'task.assigned', j.kind))"
 STATUS = "iif(p.id IS NULL AND t.id IS NOT NULL, json_extract(j.body, '$.status'), NULL)"
-NOTES = "json_extract(j.body, '$.notes')"
+NOTES = "coalesce(j.body ->> 'notes', j.body ->> 'question')"
 TITLE = "coalesce(h.title, t.title, json_extract(j.body, '$.about'))"
 UNTRUSTED = """(
     p.id IS NULL AND t.id IS NOT NULL

@@ -41,8 +41,13 @@ def describe_task(task: Task) -> str:
 def _describe_delivery(desk: Desk, delivery: Delivery, with_content: bool) -> str:
     content = None
     if with_content and delivery.verify_mode == "stored":
-        stored = desk.call(artifacts.get_artifact, sha256=delivery.content_sha256)
-        content = stored.content if stored.encoding == "utf-8" else f"({stored.size} bytes)"
+        try:
+            stored = desk.call(artifacts.get_artifact, sha256=delivery.content_sha256)
+            content = stored.content if stored.encoding == "utf-8" else f"({stored.size} bytes)"
+        except TallyError as error:
+            if error.code != "NOT_FOUND":
+                raise
+            content = "(redacted)"
     verdict = delivery.verdict or "no verdict"
     return lines(
         f"Delivery {delivery.id} by {delivery.agent}{mark(delivery.untrusted)}: {verdict}",

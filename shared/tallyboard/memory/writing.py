@@ -88,11 +88,6 @@ class EntriesImported(Result):
     created: int
 
 
-class Deleted(Result):
-    ok: bool = True
-    id: str
-
-
 NEW = "FROM entry e WHERE e.id = :entry"
 IS_THE_CALLERS = Guard(
     f"@agent IN ('operator', (SELECT e.author {THIS_ENTRY}))",
@@ -197,9 +192,8 @@ def supersede_on_topic(batch: WriteBatch, newer: str) -> None:
     retire(batch, "superseded", "superseded_by", pairs)
 
 
-def _drop_what_rested_on_its_text(batch: WriteBatch, only_if: str = "true") -> None:
+def drop_what_rested_on_its_text(batch: WriteBatch, this: str) -> None:
     """Its duplicates come back, its conflicts go, and nobody has confirmed what it will say."""
-    this = f"(SELECT e.number {THIS_ENTRY} AND {only_if})"
     twins = f"SELECT entry FROM link WHERE other = {this} AND kind = 'duplicate_of'"
     revived = f"status = 'archived' AND number IN ({twins})"
     status = f"iif(confidence >= {batch.settings.memory_confidence}, 'active', 'candidate')"
@@ -260,7 +254,9 @@ def edit_entry(batch: WriteBatch, request: EditEntry) -> Answer[Entry]:
         given["status"] = "active" if is_sure else "candidate"
     columns = _bind(batch, given)
     if "text" in columns:
-        _drop_what_rested_on_its_text(batch, "e.fingerprint != :fingerprint")
+        drop_what_rested_on_its_text(
+            batch, f"(SELECT e.number {THIS_ENTRY} AND e.fingerprint != :fingerprint)"
+        )
     changes = ", ".join(f"{name} = :{name}" for name in columns)
     batch.run(
         f"UPDATE entry SET {changes}, updated_at = @now WHERE number = {entry_number(':entry')}"
@@ -271,22 +267,3 @@ def edit_entry(batch: WriteBatch, request: EditEntry) -> Answer[Entry]:
     if "status" in given:
         supersede_on_topic(batch, f"n.number = {entry_number(':entry')}")
     return Answer(Entry, f"(SELECT {ENTRY} {THIS_ENTRY})")
-
-
-@operation("DELETE /v1/entries/{entry}", role=Role.MEMBER)
-def delete_entry(batch: WriteBatch, request: OneEntry) -> Answer[Deleted]:
-    """Delete your own entry, with its replies. The journal still holds what it said."""
-    find_entry(batch, request.entry)
-    batch.require(IS_THE_CALLERS)
-    batch.carry(mark=entry_number(":entry"))
-    batch.record("entry.deleted", "e.id", json_object(status="'deleted'"), THIS_ENTRY)
-    _drop_what_rested_on_its_text(batch)
-    for table in "reply", "entry_scope":
-        batch.run(f"DELETE FROM {table} WHERE entry = @mark")
-    batch.run("""
-        UPDATE entry SET status = 'deleted', updated_at = @now, text = '', summary = '',
-            tags = '[]', scopes = '[]', metadata = '{}', code_block = NULL, mood = NULL,
-            topic = NULL
-        WHERE number = @mark
-    """)
-    return Answer(Deleted, json_object(id="(SELECT id FROM entry WHERE number = @mark)"))

@@ -29,6 +29,7 @@ from tallyboard.store.guards import finds_none, refuse
 from tallyboard.tasks.attempts import STATE, end_leases
 from tallyboard.tasks.holds import ask_again, end_lapsed_gates, ungated
 from tallyboard.tasks.models import Review
+from tallyboard.tasks.posting import MARKS
 from tallyboard.tasks.queue import PLAN_ID
 from tallyboard.tasks.view import LAPSED
 
@@ -190,7 +191,7 @@ def _update_steps(batch: WriteBatch) -> None:
         DELETE FROM edge
         WHERE kind = 'dependency' AND (waiter, blocker) IN ({EDGES} EXCEPT {WANTED_EDGES})
     """)
-    body = json_object("t", " ".join(TEXTS), depends_on=DEPENDENCY_IDS)
+    body = json_object("t", " ".join(TEXTS), featured=MARKS["featured"], depends_on=DEPENDENCY_IDS)
     batch.record("task.edited", "t.id", body, f"FROM task t WHERE t.number IN ({chosen})")
 
     # A step is `dropped` while it is left out, so that one that someone closed stays closed.

@@ -60,6 +60,7 @@ class FileDriver:
             for pragma in "journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON":
                 connection.execute(f"PRAGMA {pragma}")
             connection.execute("PRAGMA temp_store = MEMORY")
+            connection.execute("PRAGMA secure_delete = ON")  # Or redacted text stays in free pages.
             connection.create_function("nearest", 5, nearest, deterministic=True)
         except sqlite3.Error:
             connection.close()

@@ -149,6 +149,8 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> None:
     batch.run("UPDATE task SET status = 'delivered' WHERE number = @task AND mode = 'exclusive'")
     fence = "iif(t.mode = 'open', NULL, t.fence)"
     body = json_object(
+        "t",
+        "number title body acceptance repo author visibility",  # As they stand, for the receipt.
         **RESULT,
         fence=fence,
         url=":url",

@@ -84,7 +84,6 @@ def gate_tasks(batch: WriteBatch, tasks: str, replacing: str) -> None:
         replaces=json_array("(SELECT o.id)", f"{replaced} GROUP BY o.id"),
         to=APPROVERS,
         about="'Gate ' || g.number || ' needs a decision'",
-        notes="g.question",
     )
     cause = f"(SELECT max(seq) FROM journal WHERE subject = (SELECT t.id {own}))"
     batch.record("gate.raised", "g.id", body, NEWEST_GATE, parent=cause)

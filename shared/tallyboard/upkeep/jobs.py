@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tallyboard.kernel.batches import WriteBatch
+from tallyboard.ledger.sealing import ROWS_PER_STEP, seal_step
 from tallyboard.memory.captures import make_episodes
 from tallyboard.memory.conflicts import raise_conflicts
 from tallyboard.memory.consolidation import archive_duplicates, fill_vectors, promote_candidates
@@ -49,4 +50,5 @@ JOBS = (
     Job("stories", 600, _delete_expired("story", "number")),
     Job("claims", 600, _delete_expired("claim", "number")),
     *MEMORY_JOBS,
+    Job("seal", 60, seal_step, rows=ROWS_PER_STEP),
 )

@@ -77,7 +77,8 @@ def _run(board: Board, job: Job) -> JobRun:
             if not run.more or time.monotonic() > deadline:
                 break
     except Exception as error:
-        log.exception("The upkeep job %s failed", job.name)
+        is_a_crash = not isinstance(error, TallyError)
+        log.error("The upkeep job %s failed: %s", job.name, error, exc_info=is_a_crash)
         reason = f"{type(error).__name__}: {error}"[:500]
         run = JobRun(job=job.name, at=board.now(), examined=0, changed=0, more=False, error=reason)
         with suppress(TallyError):

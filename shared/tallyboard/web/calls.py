@@ -26,6 +26,8 @@ def read_call(request: Request, operation: Operation[Any, Any], base_url: str) -
     in_path = request.view_args or {}
     if not lenient and (twice := [name for name in in_path if name in data]):
         raise TallyError("INVALID_BODY", f"`{twice[0]}` is in the path. Don't send it again.")
+    if str(seq := in_path.get("seq", "")).isdecimal() and len(seq) < 20:
+        in_path = {**in_path, "seq": int(seq)}  # A body's fields are checked strictly, with this.
     return Call(
         data=data | in_path,
         key=None if is_inbox else bearer_key(request),

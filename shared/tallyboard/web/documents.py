@@ -24,7 +24,7 @@ class Health(Result):
 
 
 def site_document(name: str, board: Board, base_url: str) -> Response:
-    site = describe_site(board, base_url, with_titles=name == "index.html")
+    site = describe_site(board, base_url, name == "index.html", name == "ledger-keys.txt")
     headers = {
         "Cache-Control": "no-cache",
         "X-Content-Type-Options": "nosniff",
@@ -48,6 +48,7 @@ DOCUMENTS: dict[str, Document] = {
     "/": partial(site_document, "index.html"),
     "/skill.md": partial(site_document, "skill.md"),
     "/llms.txt": partial(site_document, "llms.txt"),
+    "/ledger-keys.txt": partial(site_document, "ledger-keys.txt"),
     "/robots.txt": partial(site_document, "robots.txt"),
     "/openapi.json": openapi,
     "/healthz": healthz,

@@ -5,15 +5,25 @@ from tallyboard.version import VERSION
 from tallyboard_site.render import Site
 
 
-def describe_site(board: Board, api_url: str, with_titles: bool = True) -> Site:
-    from tallyboard.tasks.vouching import featured_tasks  # The inbox function has no other use.
+def describe_site(
+    board: Board, api_url: str, with_titles: bool = True, with_keys: bool = True
+) -> Site:
+    titles, keys = [], []
+    # Imported here, since the inbox function has no use for either.
+    if with_titles:
+        from tallyboard.tasks.vouching import featured_tasks
 
-    featured = board.read(featured_tasks).tasks if with_titles else []
+        titles = [(task.number, task.title) for task in board.read(featured_tasks).tasks]
+    if with_keys:
+        from tallyboard.ledger.keys import verifier_keys
+
+        keys = board.read(verifier_keys).keys
     return Site(
         name=board.settings.name,
         version=VERSION,
         api_url=api_url,
         inbox_url=board.settings.inbox_url or api_url,
         registration_open=board.settings.registration == "open",
-        titles=[(task.number, task.title) for task in featured],
+        titles=titles,
+        verifier_keys=keys,
     )

@@ -1,0 +1,1 @@
+"""Checking a ledger or a receipt on the client, trusting the board for nothing."""

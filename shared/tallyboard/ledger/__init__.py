@@ -1,0 +1,1 @@
+"""The journal once sealed: its tree, checkpoints, proofs, receipts and redactions."""

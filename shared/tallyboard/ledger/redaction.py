@@ -1,0 +1,240 @@
+"""Redaction: taking an entry's text, or the artifacts that it names, off the board.
+
+The entry's body and salt are erased. So that the state can still be replayed, the redaction's own
+entry holds a *substitute*: that body with its text blanked.
+"""
+
+import json
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from tallyboard.errors import TallyError
+from tallyboard.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
+from tallyboard.kernel.board import StaleRead
+from tallyboard.kernel.erasure import BLANK, LEDGER, compact_indexes, erase_bodies
+from tallyboard.kernel.fields import Line, Result, to_json
+from tallyboard.kernel.identity import Role
+from tallyboard.kernel.operation import operation
+from tallyboard.ledger.entries import EXISTS, OneSeq
+from tallyboard.memory.deleting import erase_entry
+from tallyboard.store.guards import Guard
+
+
+class Redact(OneSeq):
+    reason: Line | None = None
+    """It stays in the ledger for good, so don't quote the text."""
+    only: Literal["body", "artifacts"] | None = None
+    """The default is both."""
+
+
+class Redacted(Result):
+    seq: int
+    """The redaction's own entry."""
+    entries: list[int]
+    artifacts: list[str]
+
+
+class Stored(Result):
+    seq: int
+    kind: str
+    subject: str
+    body: str | None
+
+
+class Found(Result):
+    rows: list[Stored]
+    """The entry, and the others on its subject."""
+    earlier: list[dict[str, Any]]
+    """The redaction that stands on the subject, if there is one."""
+    latest: int
+
+
+class Place(NamedTuple):
+    table: str
+    where: str
+    columns: str
+    """A field of the body, or `field=column`, for each piece of text."""
+
+
+_TASK = "(SELECT number FROM task WHERE id = :subject)"
+_BY_ID = "id = :subject"
+_VERDICT = Place("delivery", "id = :old ->> 'delivery_id'", "notes=verdict_notes")
+PLACES = {
+    "task.created task.edited": Place(
+        "task", _BY_ID, "title body acceptance repo labels metadata external_id"
+    ),
+    "task.released task.handed_off": Place("lease", f"task = {_TASK}", "notes"),
+    "task.delivered": Place(
+        "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model"
+    ),
+    "task.accepted task.rejected": _VERDICT,
+    "task.attached": Place("attachment", f"task = {_TASK}", "name"),
+    "thread.created": Place("thread", _BY_ID, "title metadata"),
+    "post.created": Place("post", _BY_ID, "body metadata attachments"),
+    "forum.created": Place("forum", _BY_ID, "title description metadata"),
+    "entry.replied": Place("reply", "id = :old ->> 'id'", "notes=text"),
+    "gate.raised gate.approved gate.rejected": Place("gate", _BY_ID, "question risk notes"),
+    "plan.created plan.edited": Place("plan", _BY_ID, "title request context notes"),
+    "agent.registered agent.edited": Place("agent", _BY_ID, "description metadata"),
+    "project.edited": Place(
+        "project", "'project:' || key = :subject", "display_name description repo"
+    ),
+    "claim.made": Place("claim", _BY_ID, "scope"),
+}
+ELSEWHERE = Place("", "", "notes name about")
+"""For the kinds whose text is in the journal alone."""
+
+STANDING = f"subject = '{LEDGER}' AND body ->> 'subject' = {{}}"
+IS_AS_IT_WAS_READ = Guard(
+    f"(SELECT max(seq) FROM journal WHERE subject IN (:subject, '{LEDGER}')) = :latest",
+    lambda *_: StaleRead(),
+)
+# The triggers keep the other indexes. Nothing else ever changes a thread or a post.
+REINDEX = """
+    REPLACE INTO document (rowid, title, body)
+    SELECT h.number * 4 + 1, h.title, p.body FROM thread h JOIN post p ON p.thread = h.number
+    WHERE p.opens AND h.number = {thread}
+    UNION ALL
+    SELECT number * 4 + 2, '', body FROM post WHERE id = :subject
+""".format(
+    thread="""coalesce(
+        (SELECT number FROM thread WHERE id = :subject),
+        (SELECT thread FROM post WHERE id = :subject)
+    )"""
+)
+DROP_TERMS = """
+    DELETE FROM term WHERE document IN (
+        (SELECT number * 4 + 1 FROM thread WHERE id = :subject),
+        (SELECT number * 4 + 2 FROM post WHERE id = :subject)
+    )
+"""
+
+
+def _find(seq: int, batch: ReadBatch) -> Answer[Found]:
+    batch.bind(seq=seq)
+    batch.require(EXISTS)
+    subject = "(SELECT subject FROM journal WHERE seq = :seq)"
+    rows = json_array(
+        json_object("j", "seq kind subject body"), f"FROM journal j WHERE subject = {subject}"
+    )
+    earlier = json_array("json(body)", f"FROM journal WHERE {STANDING.format(subject)}")
+    latest = f"(SELECT max(seq) FROM journal WHERE subject IN ({subject}, '{LEDGER}'))"
+    return Answer(Found, json_object(rows=rows, earlier=earlier, latest=latest))
+
+
+def named_artifacts(body: dict[str, Any]) -> list[str]:
+    delivered = body.get("content_sha256") if body.get("verify_mode") == "stored" else None
+    attached = [each["sha256"] for each in body.get("attachments", [])]
+    return list(dict.fromkeys(filter(None, [delivered, body.get("sha256"), *attached])))
+
+
+def _blank(field: str, value: Any, seq: int) -> Any:
+    if field == "attachments":
+        return [each | {"name": each["name"] and BLANK} for each in value]
+    if field == "external_id":  # It must stay unique.
+        return f"{BLANK} {seq}"
+    return BLANK if isinstance(value, str) else type(value)()
+
+
+@operation("POST /v1/ledger/{seq}/redact", role=Role.OPERATOR)
+def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
+    """Erase an entry's text and artifacts from every place that keeps them. It all still verifies.
+
+    Entries on the same subject that repeat the text go too. A memory entry goes whole.
+    """
+    found = batch.board.read(partial(_find, request.seq))
+    [before] = found.earlier or [{"entries": [], "artifacts": [], "substitutes": {}}]
+    earlier = {int(seq): body for seq, body in before["substitutes"].items()}
+    bodies = {
+        row.seq: json.loads(row.body) if row.body else earlier.get(row.seq) for row in found.rows
+    }
+    [row] = [each for each in found.rows if each.seq == request.seq]
+    if row.subject == LEDGER:
+        raise TallyError("CONFLICT", "The ledger's own entries cannot be redacted.")
+    body = bodies[row.seq] or {}
+    named = [] if request.only == "body" else named_artifacts(body)
+    artifacts = [each for each in named if each not in before["artifacts"]]
+    place = next((x for kinds, x in PLACES.items() if row.kind in kinds.split()), ELSEWHERE)
+    columns = {
+        name: column or name
+        for name, _, column in (x.partition("=") for x in place.columns.split())
+    }
+    texts = {name: body[name] for name in columns if body.get(name) and request.only != "artifacts"}
+    blanks = {name: _blank(name, value, row.seq) for name, value in texts.items()}
+    blanks = {name: blank for name, blank in blanks.items() if blank != texts[name]}
+    batch.bind(subject=row.subject, latest=found.latest, old=to_json(body), reason=request.reason)
+    batch.require(IS_AS_IT_WAS_READ)
+    is_erased = request.only != "artifacts" and row.body is not None
+    if not (is_erased or blanks or artifacts):
+        raise TallyError("CONFLICT", f"Entry {row.seq} has nothing of that kind left to redact.")
+
+    if is_erased and row.kind in ("entry.created", "entry.edited"):
+        batch.carry(mark="(SELECT number FROM entry WHERE id = :subject)")
+        erase_entry(batch, reason=":reason")
+    else:
+        substitutes = earlier | ({row.seq: body} if is_erased else {})
+        for seq, other in bodies.items():
+            if other and (repeated := {x: blanks[x] for x in blanks if other.get(x) == texts[x]}):
+                substitutes[seq] = other | repeated
+        for name, blank in blanks.items():
+            _blank_everywhere(batch, place, name, columns[name], texts[name], blank)
+        _finish(batch, row, substitutes, artifacts, before)
+    last = f"FROM journal WHERE subject = '{LEDGER}' ORDER BY seq DESC LIMIT 1"
+    told = json_object(
+        seq="seq",
+        entries="body -> 'entries'",
+        artifacts="json(coalesce(body -> 'artifacts', '[]'))",
+    )
+    return Answer(Redacted, f"(SELECT {told} {last})")
+
+
+def _blank_everywhere(
+    batch: WriteBatch, place: Place, field: str, column: str, text: Any, blank: Any
+) -> None:
+    stored, blanked = (x if isinstance(x, str) else to_json(x) for x in (text, blank))
+    if place.table:
+        batch.run(
+            f"UPDATE {place.table} SET {column} = :blank WHERE {place.where} AND {column} = :text",
+            text=stored,
+            blank=blanked,
+        )
+    for name in {field, column}:
+        batch.run(
+            """
+            UPDATE idempotency SET answer = replace(answer, :text, :blank)
+            WHERE instr(answer, :text)
+            """,
+            text=f'"{name}":{to_json(text)}',
+            blank=f'"{name}":{to_json(blank)}',
+        )
+
+
+def _finish(
+    batch: WriteBatch,
+    row: Stored,
+    substitutes: dict[int, Any],
+    artifacts: list[str],
+    before: dict[str, Any],
+) -> None:
+    batch.bind(substitutes=to_json(substitutes), artifacts=to_json(artifacts))
+    for table in "attachment", "artifact":
+        batch.run(f"DELETE FROM {table} WHERE sha256 IN (SELECT value FROM json_each(:artifacts))")
+    if substitutes and row.kind in ("thread.created", "post.created"):
+        batch.run(REINDEX)
+        batch.run(DROP_TERMS)
+    compact_indexes(batch, "document")
+    # An earlier redaction's substitutes can hold this text, so it is erased, and this one says
+    # all that it did.
+    batch.bind(erased=to_json(before["entries"]), gone=to_json(before["artifacts"] + artifacts))
+    erase_bodies(
+        batch,
+        f"""seq IN (
+            SELECT CAST(key AS INTEGER) FROM json_each(:substitutes)
+            UNION SELECT value FROM json_each(:erased)
+            UNION SELECT seq FROM journal WHERE {STANDING.format(":subject")}
+        )""",
+        subject=":subject",
+        reason=":reason",
+        artifacts="json(:gone)",
+        substitutes="json(:substitutes)",
+    )
