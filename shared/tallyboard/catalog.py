@@ -19,7 +19,7 @@ MODULES = """
     memory.conflicts memory.synthesis claims.claims claims.presence briefing.brief briefing.context
     ledger.entries ledger.proofs ledger.receipts ledger.records ledger.redaction ledger.keys
     inbox.visiting inbox.answering
-    upkeep.activity upkeep.sweep upkeep.consolidating
+    upkeep.activity upkeep.overview upkeep.sweep upkeep.consolidating
 """
 
 

@@ -18,6 +18,7 @@ BENCHMARKS = (
     "hooks",
     "plan",
     "ledger",
+    "console",
 )
 
 

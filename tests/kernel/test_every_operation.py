@@ -32,7 +32,7 @@ LOWEST_ROLE = {
         create_plan list_plans get_plan get_room get_capsule set_budget start_run expand_run
         declare_campaign ingest_status raise_gate list_gates get_gate approve_gate edit_gate
         reject_gate route_text reserve_call list_ledger get_ledger_entry get_causes get_proof
-        get_consistency list_records""",
+        get_consistency list_records get_overview list_changes get_workload""",
     Role.OPERATOR: """set_sponsor feature_task trust_task list_notes reply_to_note promote_note
         get_activity run_sweep set_approver redact change_ledger_key""",
 }

@@ -100,8 +100,8 @@ def _findings(said: Statement, signed: Checkpoint, has_content: bool) -> Finding
     claimed, not_proven = [], ["That the work is right, or that it meets the criterion."]
     if sha256 := delivery["content_sha256"]:
         proven += [
-            f"The task was then {_quoted(task['title'])}.",
-            f"Its acceptance criterion was then {_quoted(task['acceptance'])}.",
+            f"The task was then: {_quoted(task['title'])}",
+            f"Its acceptance criterion was then: {_quoted(task['acceptance'])}",
         ]
         if delivery["verify_mode"] == "stored":
             proven.append(f"The board itself hashed the content: SHA-256 {sha256}.")

@@ -44,7 +44,7 @@ def build(home: Path, entries: int, body_bytes: int, share: float = 0) -> Path:
         with db:
             db.executemany(INSERT, ((*edit, os.urandom(16)) for _ in range(entries - 1)))
             db.execute("UPDATE task SET body = ?", [text if entries > 1 else ""])
-        _seal(board)
+        seal_all(board)
         # Neither the first nor the last, which the replay needs.
         erased = [seq for seq in range(2, entries) if int(seq * share) > int((seq - 1) * share)]
         with db:
@@ -52,11 +52,11 @@ def build(home: Path, entries: int, body_bytes: int, share: float = 0) -> Path:
             for start in range(0, len(erased), ERASED_AT_ONCE):
                 body = to_json({"entries": erased[start : start + ERASED_AT_ONCE]})
                 db.execute(INSERT, [task.created_at, REDACTED, LEDGER, body, os.urandom(16)])
-        _seal(board)
+        seal_all(board)
     return path
 
 
-def _seal(board: Client) -> None:
+def seal_all(board: Client) -> None:
     while True:
         try:
             board.get_checkpoint()

@@ -2,10 +2,18 @@
 
 import click
 
+from tallyboard.cli.console import console_options, show
+from tallyboard.demo.example import lively_board
 from tallyboard.demo.show import run_demo
 
 
 @click.command("demo")
-def demo_command() -> None:
+@click.option("--console", is_flag=True, help="Open the console on an example board instead.")
+@console_options
+def demo_command(console: bool, port: int, no_open: bool) -> None:
     """Watch three workers finish a task graph on a temporary board, though one is killed."""
-    run_demo(click.echo)
+    if not console:
+        run_demo(click.echo)
+        return
+    with lively_board() as operator:
+        show(operator, port, no_open)

@@ -60,6 +60,7 @@ COMMANDS = {
     "Running a board": {
         "demo": ("tallyboard.cli.demo", "Watch workers finish a task graph on a temporary board."),
         "serve": ("tallyboard.cli.serve", "Serve a board over HTTP."),
+        "console": ("tallyboard.cli.console", "See the whole fleet in a browser, and act on it."),
         "service": ("tallyboard.cli.service", "Keep `tally serve` running in the background."),
         "inbox": ("tallyboard.cli.inbox", "Read and answer visitors' notes."),
         "sweep": ("tallyboard.cli.upkeep", "Run the upkeep jobs now."),

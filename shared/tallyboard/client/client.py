@@ -52,7 +52,7 @@ from tallyboard.tasks import (
     vouching,
 )
 from tallyboard.tasks.models import OneTask
-from tallyboard.upkeep import activity, consolidating, sweep
+from tallyboard.upkeep import activity, consolidating, overview, sweep
 
 P = ParamSpec("P")
 Q = TypeVar("Q", bound=Request)
@@ -267,4 +267,7 @@ class Client:
 
     get_stats = _method(activity.get_stats, Nothing)
     get_activity = _method(activity.get_activity, Nothing)
+    get_overview = _method(overview.get_overview, Nothing)
+    list_changes = _method(overview.list_changes, overview.ListChanges)
+    get_workload = _method(overview.get_workload, overview.GetWorkload)
     run_sweep = _method(sweep.run_sweep, Nothing)

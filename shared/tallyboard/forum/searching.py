@@ -6,10 +6,12 @@ from tallyboard.forum.filters import THREAD_OF_DOCUMENT, TYPES, Filters, has_ter
 from tallyboard.forum.forums import FORUM_KEY, KNOWN_FORUM
 from tallyboard.forum.query import parse
 from tallyboard.kernel.batches import Answer, ReadBatch, json_array, json_object
-from tallyboard.kernel.fields import Result, Word
+from tallyboard.kernel.fields import AgentName, Key, Result, Word
 from tallyboard.kernel.identity import Role
+from tallyboard.kernel.names import known_agent
 from tallyboard.kernel.operation import operation
 from tallyboard.kernel.pages import Page
+from tallyboard.projects.projects import PROJECT_KEY, project_exists
 
 TITLE_WEIGHT = 4
 SNIPPET_WORDS = 24
@@ -21,6 +23,9 @@ Type = Literal["task", "thread", "post", "entry"]
 class Search(Filters):
     type: Type | None = None
     forum: Word | None = None
+    project: Key | None = None
+    """A thread is in its task's."""
+    author: AgentName | None = None
 
 
 class Hit(Result):
@@ -46,6 +51,19 @@ IS_NO_OPENING_POST = """NOT EXISTS (
     SELECT 1 FROM post WHERE document.rowid % 4 = 2 AND number = document.rowid / 4 AND opens
 )"""
 
+AUTHOR = "CASE document.rowid % 4 {} END".format(
+    " ".join(
+        f"WHEN {place} THEN (SELECT author FROM {table} WHERE number = document.rowid / 4)"
+        for place, table in enumerate(TYPES)
+    )
+)
+PROJECT = f"""CASE document.rowid % 4
+    WHEN 0 THEN (SELECT project FROM task WHERE number = document.rowid / 4)
+    WHEN 3 THEN (SELECT project FROM entry WHERE number = document.rowid / 4)
+    ELSE (SELECT project FROM task WHERE number = (
+        SELECT task FROM thread WHERE number = {THREAD_OF_DOCUMENT}
+    ))
+END"""
 HIT = json_object(
     "found",
     "snippet score partial",
@@ -93,10 +111,18 @@ def search(batch: ReadBatch, request: Search) -> Answer[Hits]:
     batch.bind(limit=request.limit, offset=offset, forum=request.forum, any_word=query.match("OR"))
     # The `+` stops the planner from running the full-text query once for each term's document.
     filters = has_terms(batch, request, "+document.rowid" if query.phrases else "document.rowid")
+    is_narrowed = request.forum or request.project or request.author
     if request.type:
         filters.append(f"document.rowid % 4 = {TYPES.index(request.type)}")
     elif not filters:
-        filters.append(IS_NO_OPENING_POST if any(query) or request.forum else "false")
+        filters.append(IS_NO_OPENING_POST if any(query) or is_narrowed else "false")
+    batch.bind(project=request.project, author=request.author)
+    if request.project:
+        batch.require(project_exists())
+        filters.append(f"{PROJECT} = {PROJECT_KEY}")
+    if request.author:
+        batch.require(known_agent("author"))
+        filters.append(f"{AUTHOR} = :author")
     if request.forum:
         batch.require(KNOWN_FORUM)
         filters.append(IN_FORUM)

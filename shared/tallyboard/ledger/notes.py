@@ -68,7 +68,9 @@ def is_signed(note: str, verifier_key: str) -> bool:
             "INVALID_BODY", "This is not a verifier key. Copy a whole line of ledger-keys.txt."
         )
     text, _, signatures = note.rpartition("\n\n")
-    for name, encoded in _SIGNATURE.findall(signatures)[:100]:
+    if not re.fullmatch(r"(— \S+ \S+\n){1,100}", signatures):
+        return False
+    for name, encoded in _SIGNATURE.findall(signatures):
         if name == key[1] and (signature := b64decode(encoded))[:4].hex() == key[2]:
             with suppress(InvalidSignature, UnicodeError):
                 verifier = Ed25519PublicKey.from_public_bytes(public[1:])

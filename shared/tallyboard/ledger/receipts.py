@@ -9,7 +9,7 @@ from tallyboard.kernel.fields import Request, Result, Word
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
 from tallyboard.ledger import merkle
-from tallyboard.ledger.entries import ENTRY, SOURCE, presented
+from tallyboard.ledger.entries import ENTRY, presented
 from tallyboard.ledger.proofs import span_hashes
 from tallyboard.ledger.sealing import HEAD, Head, seal_through
 from tallyboard.store.guards import Guard, refuse
@@ -94,7 +94,8 @@ def get_receipt(batch: ReadBatch, request: OneDelivery) -> Answer[Receipt]:
         def read(inner: ReadBatch) -> Answer[Rows]:
             inner.bind(delivery=request.delivery, size=head.size)
             source = f"""
-                {SOURCE}, (SELECT d.seq, t.id {THIS}) own
+                FROM (SELECT d.seq, t.id {THIS}) own
+                CROSS JOIN journal j INDEXED BY journal_by_subject LEFT JOIN seal s ON s.seq = j.seq
                 WHERE j.subject = own.id AND j.seq <= :size AND (j.seq = own.seq
                     OR j.parent = own.seq AND j.kind IN ('task.accepted', 'task.rejected')
                     AND (j.body IS NULL OR j.body ->> 'delivery_id' = :delivery))

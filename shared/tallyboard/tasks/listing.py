@@ -1,6 +1,6 @@
 """Listing tasks."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from tallyboard.kernel.batches import Answer, ReadBatch
 from tallyboard.kernel.fields import AgentName, Key, Line, Reference, Title, Word
@@ -113,6 +113,9 @@ def list_tasks(batch: ReadBatch, request: ListTasks) -> Answer[TaskPage]:
 
     matching = f"{_conditions(batch, filters)} AND {beyond_cursor('t.number')}"
     sources = [_access_path(batch, filters)]
+    if "task_by_project" in sources[0] and "status" not in filters:
+        # That index is in order only within each status.
+        sources = [f"{sources[0]} AND t.status = '{status}'" for status in get_args(Status)]
     if filters.get("status") in ("open", "failed"):
         sources.append(LAPSED_LEASES)
     numbers = " UNION ALL ".join(

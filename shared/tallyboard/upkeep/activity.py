@@ -12,6 +12,10 @@ from tallyboard.tasks.view import HELD, LAPSED_LEASES, STATUS, visible
 from tallyboard.upkeep.sweep import JOB_RUN, JobRun
 
 STALE_SECONDS = 900
+SWEEP_VERDICT = f"""coalesce(
+    (SELECT iif(at + {STALE_SECONDS} > @now, 'alive', 'stale') FROM job_run ORDER BY id DESC),
+    'unknown'
+)"""
 
 
 class Stats(Result):
@@ -85,16 +89,12 @@ def get_stats(batch: ReadBatch, request: Nothing) -> Answer[Stats]:
 @operation("GET /v1/admin/activity", role=Role.OPERATOR)
 def get_activity(batch: ReadBatch, request: Nothing) -> Answer[Activity]:
     """See the counts, whether the sweep is running, visitors' notes and the latest changes."""
-    verdict = f"""coalesce(
-        (SELECT iif(at + {STALE_SECONDS} > @now, 'alive', 'stale') FROM job_run ORDER BY id DESC),
-        'unknown'
-    )"""
     last_runs = "FROM job_run r WHERE id IN (SELECT max(id) FROM job_run GROUP BY job)"
     notes = f"{LIVE_NOTES} AND NOT n.probe ORDER BY n.reply IS NOT NULL, n.number DESC LIMIT 50"
     change = json_object("j", "seq at actor kind subject")
     activity = json_object(
         counts=_stats(batch),
-        scheduler=json_object(verdict=verdict, recent=json_array(JOB_RUN, last_runs)),
+        scheduler=json_object(verdict=SWEEP_VERDICT, recent=json_array(JOB_RUN, last_runs)),
         inbox_notes=json_array(NOTE, notes),
         recent=json_array(change, "FROM journal j ORDER BY seq DESC LIMIT 50"),
     )

@@ -11,6 +11,7 @@ from tallyboard.memory.consolidation import archive_duplicates, fill_vectors, pr
 from tallyboard.memory.synthesis import keep_syntheses
 from tallyboard.plans.deciding import settle_gates
 from tallyboard.tasks.attempts import end_lapsed_leases
+from tallyboard.upkeep.counting import count_activity
 
 
 @dataclass(frozen=True)
@@ -50,5 +51,6 @@ JOBS = (
     Job("stories", 600, _delete_expired("story", "number")),
     Job("claims", 600, _delete_expired("claim", "number")),
     *MEMORY_JOBS,
+    Job("activity", 60, count_activity),
     Job("seal", 60, seal_step, rows=ROWS_PER_STEP),
 )

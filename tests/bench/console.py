@@ -1,0 +1,67 @@
+"""Each page of the console with 100,000 tasks and entries, beside the same with 1,000."""
+
+import os
+import sqlite3
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from tallyboard import Client
+from tallyboard.auditing.timing import seal_all
+from tallyboard.console.app import create_console
+from tallyboard.console.door import Door
+from tallyboard.demo.example import Example
+from tallyboard.settings import Settings
+from tests.bench.measuring import Figure, Stopwatch
+
+DRIVERS = ("file",)
+SMALL, LARGE, ROUNDS = 1000, 100_000, 20
+PAGES = """/ /feed /tasks /tasks?status=accepted /tasks?project=shop&status=all /tasks/{task} /plans
+    /plans/1 /gates/1 /explore /entries/1 /forums /threads/1 /agents /agents/web-coder /claims
+    /ledger /ledger/60 /receipts/{delivery} /inbox""".split()
+
+
+def grow(path, size):
+    """Copies of the example's records: nine tasks in ten are accepted, each with a delivery."""
+    numbers = f"WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {size})"
+
+    def copy(table, source, **changes):
+        columns = [name for [name] in db.execute("SELECT name FROM pragma_table_info(?)", [table])]
+        values = ", ".join(changes.get(name, name) for name in columns)
+        db.execute(f"INSERT INTO {table} {numbers} SELECT {values} FROM n, {table} WHERE {source}")
+
+    with closing(sqlite3.connect(path)) as db, db:
+        new = {"number": "1000 + i", "id": "'copy_' || i"}
+        copy("task", "number = 1 AND i % 10", **new)
+        opened = {"status": "'open'", "accepted_at": "NULL", "closed_at": "NULL"}
+        copy("task", "number = 1 AND NOT i % 10", **new, **opened)
+        agent = "iif(i % 2, 'web-coder', 'api-coder')"
+        copy("delivery", "number = 1 AND i % 10", **new, task="1000 + i", agent=agent)
+        copy("entry", "number = 2", number="1000 + i", id="'fact_' || i", fingerprint="i")
+        last = "seq = (SELECT max(seq) FROM journal WHERE kind = 'task.released')"
+        copy("journal", last, seq="NULL", subject="'copy_' || i", actor=agent)
+
+
+def run(driver, new_database):
+    watch, browsers = Stopwatch(), {}
+    with ExitStack() as stack:
+        for size in SMALL, LARGE:
+            home = Path(os.environ["TALLY_HOME"], str(size))
+            with closing(
+                Example(Settings.load(home=home, model="none").with_local_secrets())
+            ) as example:
+                example.fill()
+            grow(home / "board.db", size)
+            client = stack.enter_context(Client(home=home, operator=True))
+            client._transport.sweeper = lambda: None
+            client.run_sweep()
+            seal_all(client)
+            [task] = client.list_tasks(status="delivered").items
+            ids = {"task": task.number, "delivery": client.get_task(task=task.id).deliveries[0].id}
+            browser = create_console(client, door := Door()).test_client()
+            browser.get(f"http://127.0.0.1:1/?token={door.token}")
+            browsers[size] = browser, ids
+        for page in PAGES * ROUNDS:
+            for size, (browser, ids) in browsers.items():
+                url = f"http://127.0.0.1:1{page.format(**ids)}"
+                assert watch.time((page, size), browser.get, url).status_code == 200, page
+    return [Figure(page, watch[page, LARGE], watch[page, SMALL], 3) for page in PAGES]
