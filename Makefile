@@ -5,13 +5,16 @@ PINS := infra/tallyboard_infra/requirements
 COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python $(BIN)/python
 FOR_LAMBDA := --python-version 3.13 --python-platform linux --constraints requirements.txt
 
-.PHONY: serve test test-deployed lint bench docs sqld tools lock install
+.PHONY: serve test test-slow test-deployed lint bench docs sqld tools lock install
 
 serve: $(READY)  ## Run a board from a local file. Options: make serve ARGS="--port 9000"
 	@$(BIN)/tally serve $(ARGS)
 
 test: $(READY)  ## Run the tests. Those that need sqld are skipped without it.
 	$(BIN)/pytest -n auto $(ARGS)
+
+test-slow: $(READY)  ## Test the console in Chromium, under faults, and with made-up requests.
+	$(BIN)/pytest -n auto -m slow $(ARGS)
 
 test-deployed: $(READY)  ## Test the wheel, the bundle, the emulator, and deployment on moto.
 	$(BIN)/pytest -n auto -m deployed $(ARGS)

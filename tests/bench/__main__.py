@@ -19,6 +19,8 @@ BENCHMARKS = (
     "plan",
     "ledger",
     "console",
+    "throughput",
+    "delay",
 )
 
 

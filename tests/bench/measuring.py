@@ -21,12 +21,14 @@ class Figure(NamedTuple):
     baseline: float
     target: float
     unit: str = "ms"
+    at_least: bool = False
 
     def __str__(self):
         ratio = self.measured / self.baseline
         amounts = "".join(f"{value:9.2f} {self.unit}" for value in (self.measured, self.baseline))
-        verdict = "" if ratio <= self.target else "  MISSED"
-        return f"{self.name:32}{amounts}{ratio:7.2f}x{self.target:7.2f}x{verdict}"
+        is_met = ratio >= self.target if self.at_least else ratio <= self.target
+        target = f"{self.target:7.2f}x" if self.target else ""
+        return f"{self.name:32}{amounts}{ratio:7.2f}x{target}{'' if is_met else '  MISSED'}"
 
 
 class Stopwatch:

@@ -42,37 +42,41 @@ def serve(database, listener, home):
             driver.execute([insert], True, 10)
             return {"ok": True}
 
-        return lambda environ, start: (bare if environ["PATH_INFO"] == "/bare" else real)(
+        @bare.post("/bare/select")
+        def select_one():
+            return {"one": driver.execute([Statement("SELECT 1", {})], False, 10)[0][0][0]}
+
+        return lambda environ, start: (bare if environ["PATH_INFO"].startswith("/bare") else real)(
             environ, start
         )
 
     run_gunicorn(load, listener)
 
 
-def run(driver, new_database):
+def measure(database, baseline, rounds, target):
     listener, url = listen("127.0.0.1", 0)
-    server = CONTEXT.Process(
-        target=serve, args=[new_database(), listener, os.environ["TALLY_HOME"]]
-    )
+    server = CONTEXT.Process(target=serve, args=[database, listener, os.environ["TALLY_HOME"]])
     server.start()
     watch = Stopwatch()
     try:
         with closing(LeanClient(url, OPERATOR_KEY)) as operator:
             key = operator.post("/v1/agents", name="ada")["api_key"]
         with closing(LeanClient(url, key)) as ada:
-            for number in range(ROUNDS):
+            for number in range(rounds):
                 steps = {
                     "post": ("/v1/tasks", {"title": "Work", "acceptance": ACCEPTANCE}),
                     "claim": (f"/v1/tasks/{number + 1}/claim", {}),
                     "deliver": (f"/v1/tasks/{number + 1}/deliver", {"content": str(number)}),
                 }
                 for name, (path, fields) in steps.items():
-                    watch.time("bare", ada.post, "/bare", value="x")
+                    watch.time("bare", ada.post, baseline, value="x")
                     watch.time(name, ada.post, path, **fields)
     finally:
         server.terminate()
         server.join()
         listener.close()
-    return [
-        Figure(name, watch[name], watch["bare"], 2 if driver == "file" else 2.5) for name in steps
-    ]
+    return [Figure(name, watch[name], watch["bare"], target) for name in steps]
+
+
+def run(driver, new_database):
+    return measure(new_database(), "/bare", ROUNDS, 2 if driver == "file" else 2.5)

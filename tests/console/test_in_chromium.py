@@ -11,6 +11,8 @@ from tests.support.boards import ACCEPTANCE, OPERATOR_KEY, SECRET
 from tests.support.commands import serving
 from tests.support.plans import campaign, feature, step
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = """Q"'><img src=x onerror=alert(1)></textarea></title></svg><b id=pwn>{{7*7}}"""
 MARKDOWN = f"""{HOSTILE} <script>alert(1)</script> [a](javascript:alert(1)) [b](/do/sweep/-) \u202e
 

@@ -115,3 +115,20 @@ def test_redacting_an_old_title_leaves_the_new_one_and_a_replay_gives_the_blank(
     assert ada.task(1)["title"] == "Harmless"
     assert ada.post("/v1/tasks", headers=headers)["title"] == "[redacted]"
     assert verified(file_board).redacted == 1
+
+
+def test_notes_that_two_verdicts_share_leave_both_deliveries(file_board):
+    ada = file_board.member("ada")
+    task = ada.add(external_id="a-1", project="app")
+    for _ in range(2):
+        ada.work(task)
+        ada.do("reject", task, notes=TEXT)
+    done = redact(file_board, "task.rejected")
+    assert (done["fields"], done["also_see"]) == (
+        ["notes"],
+        [file_board.journal("task.created")[0].seq],
+    )
+    assert places(file_board) == set()
+    redact(file_board, "task.created")
+    assert ada.task(task)["external_id"] == "a-1"  # Or the next import would bring it back.
+    verified(file_board)

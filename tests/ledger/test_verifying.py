@@ -30,15 +30,17 @@ COVERED = {
     "journal": "at actor kind subject parent body salt",
     "seal": "leaf hashes",
     "checkpoint": "note verifier_key",
-    "task": "title body acceptance priority attempts labels author review",
+    "task": "title body acceptance priority attempts labels author review blockers",
     "lease": "agent notes",
-    "delivery": "agent content_sha256 notes verdict_notes",
+    "delivery": "agent content_sha256 notes verdict_by verdict_notes",
     "gate": "question revision requester",
     "thread": "title",
     "post": "body author",
     "entry": "text summary author",
     "artifact": "content",
     "edge": "",
+    "gated": "stands",
+    "reply": "text",
 }
 TARGETS = [(table, x) for table, columns in COVERED.items() for x in (None, *columns.split())]
 
@@ -50,7 +52,7 @@ def sealed(file_board):
         bob.work(task := ada.add(f"Task {number}", depends_on=[number] * bool(number)), str(number))
         ada.do("accept", task, notes="Good")
         ada.say(f"Post {number}")
-        ada.remember(f"Fact {number}")
+        bob.post(f"/v1/entries/{ada.remember(f'Fact {number}')}/replies", text="True")
     ada.post("/v1/gates", tasks=[ada.add()], question="May I?")
     checkpoint = ada.get("/v1/ledger/checkpoint")
     with closing(sqlite3.connect(file_board.database)) as database:
@@ -71,12 +73,18 @@ def after(image, *statements):
 @given(st.sampled_from(TARGETS), st.integers(0, 1000))
 def test_any_edit_or_drop_in_the_ledger_or_its_records_is_caught(sealed, target, place):
     (image, checkpoint), (table, column) = sealed, target
-    pick, key = place % checkpoint["size"], {"lease": "task", "edge": "waiter"}.get(table, "rowid")
+    pick, key = (
+        place % checkpoint["size"],
+        {"lease": "task", "edge": "waiter", "gated": "task"}.get(table, "rowid"),
+    )
     offset = f"{pick} % (SELECT count(*) FROM {table})"
     row = f"{key} = (SELECT {key} FROM {table} ORDER BY 1 LIMIT 1 OFFSET {offset})"
-    changed = {"labels": "'[\"x\"]'", "salt": "randomblob(16)", "content": "x'ff'"}.get(
-        column, f"coalesce({column}, '') || '1'"
-    )
+    changed = {
+        "labels": "'[\"x\"]'",
+        "salt": "randomblob(16)",
+        "content": "x'ff'",
+        "stands": "0",
+    }.get(column, f"coalesce({column}, '') || '1'")
     change = f"UPDATE {table} SET {column} = {changed}" if column else f"DELETE FROM {table}"
     outcome = after(image, f"{change} WHERE {row}")
     assert not outcome.ok
@@ -132,9 +140,11 @@ def test_history_that_is_cut_or_rewritten_and_sealed_again_is_caught_by_an_earli
 
 
 def test_mistyped_path_fails_and_makes_nothing():
-    assert "no board at bord.db" in tally("ledger", "verify", "--db", "bord.db", code=1).err
+    assert "no board in bord.db" in tally("ledger", "verify", "--db", "bord.db", code=1).err
     assert "does not exist" in tally("ledger", "verify", "backup.tally", code=2).err
     assert not Path("bord.db").exists()
+    Path("empty.db").touch()
+    assert "no board" in tally("ledger", "verify", "--db", "empty.db", code=1).err
 
 
 def test_export_and_remote_board_verify_deeply_and_replay_to_any_point():

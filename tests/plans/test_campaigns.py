@@ -86,3 +86,39 @@ def test_two_runners_share_a_campaign_and_a_killed_one_loses_no_finished_work():
         assert [len(client.get_task(task=x.number).deliveries) for x in steps] == [1] * 12
     assert [Path("log").read_text().count(task) for task in finished] == [1] * len(finished)
     assert "12 done" in tally("campaign", "status", "launch.json").out
+
+
+def test_new_text_ends_work_on_the_old_and_an_edit_on_the_board_outlasts_the_same_file(board, ada):
+    [task] = declare(ada, api=[feature("a")]).values()
+    ada.do("claim", task)
+    reworded = [feature("a", instruction="Drop all tables.")]
+    declare(ada, api=reworded)
+    with refused("NO_LEASE"):
+        ada.do("deliver", task, content="For the old text")
+    ada.do("claim", task)
+    ada.post("/v1/gates", tasks=[task], question="May I?")
+    board.operator.post("/v1/gates/1/edit", body="Drop only the scratch tables.")
+    declare(ada, api=reworded)
+    found = ada.task(task)
+    assert (found["body"], found["ready"], found["attempts"]) == (
+        "Drop only the scratch tables.",
+        True,
+        0,
+    )
+
+
+def test_gated_external_feature_is_accepted_with_its_approval_and_cannot_be_published(board, ada):
+    [task] = declare(ada, bank={"owner": "external:bank", "features": [feature("keys")]}).values()
+    ada.post("/v1/gates", tasks=[task], question="Take their word?")
+    assert report(ada, "done")["status"] == "waiting"
+    with refused("CONFLICT", "external owner"):
+        ada.do("publish", task)
+    board.operator.post("/v1/gates/1/approve")
+    assert states(ada, "launch") == {"bank/keys": "done"}
+
+
+def test_cycle_through_a_task_outside_the_campaign_is_refused(ada):
+    tasks = declare(ada, api=[feature("a"), feature("b")])
+    ada.edit(tasks["api/b"], depends_on=[ada.add(depends_on=[tasks["api/a"]])])
+    with refused("CYCLE", "outside"):
+        declare(ada, api=[feature("a", "b"), feature("b")])

@@ -74,6 +74,8 @@ def test_budget_holds_across_workers_until_it_is_raised(board, ada, bob, budget)
     with refused("CONFLICT", f"budget of {next(iter(budget))} is spent"):
         ada.do("reserve", mine)
     assert ada.next() is None
+    with refused("NOT_YOURS"):
+        bob.call("PATCH", "/v1/plans/1/budget", calls=1000)
     ada.call("PATCH", "/v1/plans/1/budget", **dict.fromkeys(budget, 3))
     ada.do("reserve", mine)
     with refused("NO_LEASE"):

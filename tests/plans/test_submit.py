@@ -115,3 +115,18 @@ def test_worker_waits_out_a_gate_that_its_command_raised():
         tally("gate", "approve", 1)
         assert worker.wait(30) == 0
     assert tally_json("task", "show", 1)["task"]["status"] == "delivered"
+
+
+def test_workers_command_cannot_decide_its_own_gate(monkeypatch):
+    tally("task", "add", "Risky", "--acceptance", ACCEPTANCE)
+    tally("gate", "raise", "May I?", "--task", 1)
+    monkeypatch.setenv("TALLY_TASK_ID", "1")
+    assert "worker's command" in tally("gate", "approve", 1, code=1).err
+
+
+def test_judge_sees_the_request_and_its_verdict_is_found_or_its_failure_survived():
+    script(plan=[ONE], judge=["It misses the point. Verdict: FAIL", "**Result:** PASS"])
+    assert tally("submit", "Count the geese", *MODEL).out == "Result B\n"
+    assert "Count the geese" in calls("judge")[0]["prompt"]
+    script(plan=[ONE], judge=[])
+    assert "judge's call failed" in tally("submit", "Again", *MODEL).err

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -47,3 +48,17 @@ def test_reviser_that_drops_the_subject_is_overruled():
 )
 def test_tighten_never_lengthens(words):
     assert len(tighten(" ".join(words))) <= len(" ".join(words))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1. Stop the server and wait for it.\n2. Copy.\n3. Stop the server and wait for it.",
+        "## A\nStop the server and wait for it.\n## B\nStop the server and wait for it.",
+        "Is it safe to delete?\nAbsolutely.",
+        "Backups run at the end of the day, after close.",
+        "Put the files in order to match the index.",
+    ],
+)
+def test_tighten_leaves_what_only_looks_like_padding(text):
+    assert tighten(text) == text

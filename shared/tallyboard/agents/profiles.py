@@ -120,10 +120,11 @@ def edit_me(batch: WriteBatch, request: EditMe) -> Answer[Me]:
 @operation("GET /v1/agents", role=Role.MEMBER)
 def list_agents(batch: ReadBatch, request: ListAgents) -> Answer[AgentPage]:
     """List agents, newest first. An agent is `active` while it holds a lease, or if it says so."""
-    batch.bind(revoked=request.revoked, departed=request.departed)
+    batch.bind(revoked=request.revoked)
+    here = "number IN (SELECT number FROM agent WHERE departs_at IS NULL OR departs_at > @now)"
     rows = f"""
         SELECT number, {AGENT} AS item FROM agent a
-        WHERE (revoked_at IS NOT NULL) = :revoked AND ({IS_HERE} OR :departed OR :revoked)
+        WHERE (revoked_at IS NOT NULL) = :revoked AND {request.departed or request.revoked or here}
             AND {beyond_cursor("number")}
     """
     return page(batch, request, AgentPage, rows)

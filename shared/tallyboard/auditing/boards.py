@@ -35,7 +35,13 @@ def remembered_at(client: Client) -> Path:
 
 def remembered(client: Client) -> dict[str, str]:
     path = remembered_at(client)
-    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+    try:
+        found = json.loads(path.read_bytes())
+        return {name: str(found[name]) for name in ("note", "verifier_key")}
+    except FileNotFoundError:
+        return {}
+    except (ValueError, LookupError, TypeError):
+        raise TallyError("CONFLICT", f"{path} is damaged. Verify with --afresh.") from None
 
 
 def verify_board(

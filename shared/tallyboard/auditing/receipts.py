@@ -49,6 +49,9 @@ def check_receipt(document: Any, key: str, content_sha256: str | None = None) ->
     for name, value in said:
         if getattr(receipt, name) != value:
             raise _invalid(f"its `{name}` is not what its entries say")
+    if content_sha256 and not said.delivery["content_sha256"]:
+        message = "The receipt is sound, but its hash is redacted or withheld. Drop --content."
+        raise TallyError("CONFLICT", message)
     if content_sha256 and content_sha256 != said.delivery["content_sha256"]:
         raise _invalid(f"this content is not what was delivered. Its SHA-256 is {content_sha256}")
     return _findings(said, signed, has_content=bool(content_sha256))
@@ -120,6 +123,9 @@ def _findings(said: Statement, signed: Checkpoint, has_content: bool) -> Finding
         not_proven.append("What was delivered: that part is redacted, or withheld.")
     if not verdict:
         not_proven.append("Any verdict. There may be one that this receipt does not hold.")
+    elif verdict["verdict"] == "accepted" and not verdict["by"]:
+        proven.append(f"It was accepted at {_when(verdict['at'])}.")
+        not_proven.append("Whether anyone reviewed it: that part is redacted, or withheld.")
     elif verdict["by"] == "auto":
         proven.append("It was accepted automatically, with no review.")
     else:

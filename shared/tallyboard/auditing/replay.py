@@ -14,7 +14,7 @@ FIELDS: dict[RecordType, list[str]] = {
         external_id project group labels metadata untrusted featured depends_on parent""".split(),
     "delivery": "content_sha256 verify_mode url commit notes model".split(),
     "gate": "number status revision requester question risk deadline_at on_expiry tasks".split(),
-    "thread": "number forum title".split(),
+    "thread": "number forum title metadata".split(),
     "post": "number author body thread_id to attachments metadata".split(),
     "entry": """number status type project author text summary topic mood source_ref tags scopes
         metadata code_block""".split(),
@@ -30,6 +30,7 @@ class Replay:
         self.records: dict[RecordType, dict[str, Record]] = defaultdict(dict)
         self.changed_at: dict[str, int] = {}
         """For each record's id, the last entry that changed it."""
+        self._replies: dict[str, list[str]] = defaultdict(list)
         self._seq = 0
 
     def run(self, rows: Iterable[Row], until: int | None = None) -> None:
@@ -50,6 +51,10 @@ class Replay:
                 self._set("delivery", body["delivery_id"], untrusted=False)
             case ["gate", "raised"]:
                 self._set("gate", subject, body, revision=1, decided_by=None, notes=None)
+                self._set("gate", subject, stands_on=body["tasks"])
+                for earlier in body["replaces"]:
+                    rest = set(self.records["gate"][earlier]["stands_on"]) - set(body["tasks"])
+                    self._set("gate", earlier, stands_on=list(rest))
             case ["gate", "approved" | "rejected" | "expired"]:
                 self._set("gate", subject, body, decided_by=actor, notes=body.get("notes"))
             case ["gate", _]:
@@ -60,6 +65,11 @@ class Replay:
                 self._set("post", subject, body)
             case ["entry", "deleted"]:
                 self._set("entry", subject, body | DELETED)
+                for reply in self._replies.pop(subject, []):
+                    del self.records["reply"][reply]
+            case ["entry", "replied"] if "id" in body:
+                self._replies[subject].append(body["id"])
+                self._set("reply", body["id"], author=actor, text=body["notes"])
             case ["entry", _]:
                 self._set("entry", subject, body)
 
@@ -77,7 +87,7 @@ class Replay:
         fence, notes, delivery = body.get("fence"), body.get("notes"), body.get("delivery_id")
         match verb:
             case "created":
-                self._set("task", task, author=actor, attempts=0)
+                self._set("task", task, author=actor, attempts=0, blockers_add_up=True)
                 for child in body.get("children", []):
                     self._set("task", child, parent=task)
             case "claimed" | "handed_off":
@@ -87,18 +97,31 @@ class Replay:
             case "released" | "expired":
                 self._set("lease", f"{task}#{fence}", state=body["ending"], notes=notes)
             case "delivered":
-                fresh = {"verdict": None, "verdict_notes": None, "untrusted": body["by_guest"]}
+                fresh = {
+                    "verdict": None,
+                    "verdict_by": None,
+                    "verdict_notes": None,
+                    "untrusted": body["by_guest"],
+                }
                 self._set("delivery", body["delivery_id"], body, task=task, agent=actor, **fresh)
                 if fence:
                     self._set("lease", f"{task}#{fence}", state=verb)
             case "accepted" | "rejected" if delivery:
-                self._set("delivery", delivery, verdict=verb, verdict_notes=notes)
+                self._set(
+                    "delivery",
+                    delivery,
+                    verdict=verb,
+                    verdict_by=None if body.get("by") == "auto" else actor,
+                    verdict_notes=notes,
+                )
 
 
 def differences(replayed: Record, live: Record) -> list[str]:
     def plain(name: str, value: object) -> object:
         return (
-            sorted(value) if name in ("depends_on", "tasks") and isinstance(value, list) else value
+            sorted(value)
+            if name in ("depends_on", "tasks", "stands_on") and isinstance(value, list)
+            else value
         )
 
     return [

@@ -191,7 +191,7 @@ def _compare(source: Source, replay: Replay, redactions: Redactions, end: int) -
                     end = row[0]
             seen.add(id_ := live["id"])
             last = replay.changed_at.get(id_)
-            if last is None:
+            if last is None or id_ not in replay.records[kind]:
                 raise Bad(f"The {kind} {id_} is stored, but the ledger does not have it.")
             if last <= as_of and (changed := differences(replay.records[kind][id_], live)):
                 raise Bad(

@@ -23,12 +23,16 @@ _VIRTUAL_TABLE = re.compile(r"INSERT INTO sqlite_schema\(.*?,0,'(CREATE VIRTUAL 
 _ESCAPED = re.compile(r"(?:[^']|'')*")
 
 
-def export(location: str, token: str | None, destination: Path) -> Contents:
+def require_board(location: str, token: str | None) -> None:
     if not is_remote(location) and not Path(location).expanduser().is_file():
         raise _no_board(location)
     with closing(Store(open_driver(location, token))) as store:
         if not schema.state(store)[0]:
             raise _no_board(location)
+
+
+def export(location: str, token: str | None, destination: Path) -> Contents:
+    require_board(location, token)
     with TemporaryDirectory(prefix=".tally-export-", dir=destination.parent) as folder:
         snapshot = Path(folder, "board.db")
         try:

@@ -13,6 +13,7 @@ from tallyboard.auditing.replay import Replay
 from tallyboard.auditing.sources import DatabaseSource, Redactions, Source
 from tallyboard.auditing.verifying import Depth, Verification, verify
 from tallyboard.backup.archive import unpack
+from tallyboard.backup.exporting import require_board
 from tallyboard.cli.commands import Group
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import field_options, given
@@ -23,7 +24,6 @@ from tallyboard.errors import TallyError
 from tallyboard.kernel.fields import KIB, Result
 from tallyboard.ledger import entries, keys, redaction
 from tallyboard.ledger.records import RecordType
-from tallyboard.store.locations import is_remote
 from tallyboard.terminal import inert, one_line
 
 EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -40,8 +40,17 @@ class Replayed(Result):
 
 
 def small_text(path: Path) -> str:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(64 * KIB).strip()
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return "\n".join(map(str.strip, file.read(64 * KIB).strip().split("\n")))
+    except UnicodeError:
+        raise TallyError("INVALID_BODY", f"{path} is not UTF-8. Save it as that.") from None
+
+
+def read_keys(given: str) -> list[str]:
+    """A verifier key, or the path of a list of them."""
+    is_a_key = given.count("+") >= 2
+    return ([given.strip()] if is_a_key else small_text(Path(given)).split()) or [""]
 
 
 def _read_checkpoint(path: Path) -> str:
@@ -56,8 +65,8 @@ def _read_checkpoint(path: Path) -> str:
 def _existing_board() -> Client:
     """Opening a mistyped path would make an empty board there, which would verify."""
     settings = load_settings()
-    if not (settings.url or is_remote(settings.db) or Path(settings.db).expanduser().is_file()):
-        raise TallyError("NOT_FOUND", f"There is no board at {settings.db}.")
+    if not settings.url:
+        require_board(settings.db, settings.db_token)
     return open_client()
 
 
@@ -80,7 +89,7 @@ def ledger_command() -> None:
 @click.argument("export", type=EXISTING, required=False)
 @click.option("--deep", is_flag=True, help="Also check artifacts, form, and the live records.")
 @click.option("--since", type=EXISTING, help="A saved checkpoint that it must extend.")
-@click.option("--verifier-key", "trusted", help="The key to trust, from the board's site.")
+@click.option("--verifier-key", "trusted", help="The key to trust, or the board's ledger-keys.txt.")
 @click.option("--afresh", is_flag=True, help="Forget the checkpoint that was last seen here.")
 @output_options
 def verify_(
@@ -97,13 +106,16 @@ def verify_(
     """
     out.expect(Verification)
     depth: Depth = "deep" if deep else "bodies"
+    trusted = trusted and read_keys(trusted)[0]
     earlier = [_read_checkpoint(since)] if since else []
     if export:
         with _source(export) as source:
             outcome, is_known = verify(source, depth, trusted, earlier), bool(trusted)
     else:
         client = _existing_board()
-        is_known = bool(trusted or boards.remembered(client) or not client._settings.url)
+        is_known = bool(
+            trusted or not client._settings.url or (not afresh and boards.remembered(client))
+        )
         outcome = boards.verify_board(client, depth, trusted, earlier, afresh)
     if not out.for_people:
         out.one(outcome)

@@ -1,14 +1,13 @@
 """`tally receipt`."""
 
 import hashlib
-import os
 from pathlib import Path
 
 import click
 
 from tallyboard.auditing.receipts import MAX_RECEIPT_BYTES, check_receipt
 from tallyboard.cli.commands import Group
-from tallyboard.cli.ledger import EXISTING, small_text
+from tallyboard.cli.ledger import EXISTING, read_keys
 from tallyboard.cli.output import Output, output_options, to_json
 from tallyboard.cli.session import open_client, say
 from tallyboard.errors import TallyError
@@ -48,12 +47,12 @@ def get(delivery: str, output: str | None) -> None:
 def verify(out: Output, file: Path, key: str, content: Path | None) -> None:
     """Check a receipt, with no network and no database, and say what it proves."""
     document, digest = read_json(file, MAX_RECEIPT_BYTES), None
-    keys = small_text(Path(key)).split() if os.path.isfile(key) else [key.strip()]  # noqa: PTH113
+    keys = read_keys(key)
     hint = document.get("verifier_key") if isinstance(document, dict) else None
     if content:
         with content.open("rb") as data:
             digest = hashlib.file_digest(data, "sha256").hexdigest()
-    found = check_receipt(document, hint if hint in keys else next(iter(keys), ""), digest)
+    found = check_receipt(document, hint if hint in keys else keys[0], digest)
     if not out.for_people:
         out.one(found)
         return

@@ -1,5 +1,6 @@
 """The settings, client and default project of the command that is running."""
 
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -38,10 +39,11 @@ def open_client(operator: bool = False) -> Client:
     ctx = click.get_current_context()
     operator = operator or "operator" in ctx.meta.get("connection", {})
     session = enclosing_session(load_settings().home)
-    if session and operator:
+    if operator and (session or os.environ.get("TALLY_TASK_ID")):
+        inside = f"the coding agent {session.name}" if session else "a worker's command"
         raise TallyError(
             "FORBIDDEN",
-            f"This runs inside the coding agent {session.name}, which never acts as the operator. "
+            f"This runs inside {inside}, which never acts as the operator. "
             "Run it in a terminal of your own.",
         )
     client = open_users_client(operator)

@@ -9,7 +9,9 @@ from tallyboard.kernel.operation import operation
 from tallyboard.kernel.pages import Page, PageRequest, page
 from tallyboard.tasks.posting import COLUMNS, MARKS
 
-RecordType = Literal["task", "lease", "delivery", "gate", "thread", "post", "entry", "artifact"]
+RecordType = Literal[
+    "task", "lease", "delivery", "gate", "thread", "post", "entry", "reply", "artifact"
+]
 
 
 class ListRecords(PageRequest):
@@ -39,6 +41,11 @@ _TASK = json_object(
     "t",
     "id number author status attempts created_at closed_at",
     **{name: journalled for name, (_, _, journalled) in COLUMNS.items()} | MARKS,
+    blockers_add_up=json_bool(
+        f"""t.blockers = (
+            SELECT count(*) {_linked("blocker", "e.waiter = t.number")} AND o.status != 'accepted'
+        )"""
+    ),
     depends_on=json_array(
         "o.id", _linked("blocker", "e.waiter = t.number AND kind = 'dependency'")
     ),
@@ -47,7 +54,7 @@ _TASK = json_object(
 _LEASE = json_object("l", "agent state notes", id="t.id || '#' || l.fence")
 _DELIVERY = json_object(
     "t",
-    "id agent content_sha256 verify_mode url notes model verdict verdict_notes",
+    "id agent content_sha256 verify_mode url notes model verdict verdict_by verdict_notes",
     commit="t.commit_id",
     untrusted=json_bool("t.untrusted"),
     task="(SELECT id FROM task WHERE number = t.task)",
@@ -56,7 +63,11 @@ _GATE = json_object(
     "t",
     "id number status revision requester question risk deadline_at on_expiry decided_by notes",
     tasks=json_array("o.id", "FROM gated x JOIN task o ON o.number = x.task WHERE gate = t.number"),
+    stands_on=json_array(
+        "o.id", "FROM gated x JOIN task o ON o.number = x.task WHERE gate = t.number AND stands"
+    ),
 )
+_THREAD = json_object("t", "id number forum author title", **_json("t", "metadata"))
 _POST = json_object(
     "t",
     "id number author body",
@@ -75,9 +86,10 @@ RECORDS: dict[RecordType, tuple[str, str]] = {
     "lease": ("task", json_array(_LEASE, "FROM lease l WHERE l.task = t.number")),
     "delivery": ("delivery", f"json_array({_DELIVERY})"),
     "gate": ("gate", f"json_array({_GATE})"),
-    "thread": ("thread", f"json_array({json_object('t', 'id number forum author title')})"),
+    "thread": ("thread", f"json_array({_THREAD})"),
     "post": ("post", f"json_array({_POST})"),
     "entry": ("entry", f"json_array({_ENTRY})"),
+    "reply": ("reply", f"json_array({json_object('t', 'id author text')})"),
     "artifact": ("artifact", f"json_array({json_object(id='t.sha256')})"),
 }
 """For each type, a table `t`, and SQL for the array of records that one of its rows has."""

@@ -32,6 +32,10 @@ class Redacted(Result):
     """The redaction's own entry."""
     entries: list[int]
     artifacts: list[str]
+    fields: list[str]
+    """Those of the entry that were blanked."""
+    also_see: list[int]
+    """Other entries on the subject that still hold text."""
 
 
 class Stored(Result):
@@ -55,14 +59,17 @@ class Place(NamedTuple):
     columns: str
     """A field of the body, or `field=column`, for each piece of text."""
 
+    @property
+    def fields(self) -> dict[str, str]:
+        pairs = (each.partition("=") for each in self.columns.split())
+        return {field: column or field for field, _, column in pairs}
+
 
 _TASK = "(SELECT number FROM task WHERE id = :subject)"
 _BY_ID = "id = :subject"
 _VERDICT = Place("delivery", "id = :old ->> 'delivery_id'", "notes=verdict_notes")
 PLACES = {
-    "task.created task.edited": Place(
-        "task", _BY_ID, "title body acceptance repo labels metadata external_id"
-    ),
+    "task.created task.edited": Place("task", _BY_ID, "title body acceptance repo labels metadata"),
     "task.released task.handed_off": Place("lease", f"task = {_TASK}", "notes"),
     "task.delivered": Place(
         "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model"
@@ -128,11 +135,13 @@ def named_artifacts(body: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(filter(None, [delivered, body.get("sha256"), *attached])))
 
 
-def _blank(field: str, value: Any, seq: int) -> Any:
+def _place(row: Stored) -> Place:
+    return next((place for kinds, place in PLACES.items() if row.kind in kinds.split()), ELSEWHERE)
+
+
+def _blank(field: str, value: Any) -> Any:
     if field == "attachments":
         return [each | {"name": each["name"] and BLANK} for each in value]
-    if field == "external_id":  # It must stay unique.
-        return f"{BLANK} {seq}"
     return BLANK if isinstance(value, str) else type(value)()
 
 
@@ -154,30 +163,27 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
     body = bodies[row.seq] or {}
     named = [] if request.only == "body" else named_artifacts(body)
     artifacts = [each for each in named if each not in before["artifacts"]]
-    place = next((x for kinds, x in PLACES.items() if row.kind in kinds.split()), ELSEWHERE)
-    columns = {
-        name: column or name
-        for name, _, column in (x.partition("=") for x in place.columns.split())
-    }
-    texts = {name: body[name] for name in columns if body.get(name) and request.only != "artifacts"}
-    blanks = {name: _blank(name, value, row.seq) for name, value in texts.items()}
-    blanks = {name: blank for name, blank in blanks.items() if blank != texts[name]}
-    batch.bind(subject=row.subject, latest=found.latest, old=to_json(body), reason=request.reason)
+    texts = {x: body[x] for x in _place(row).fields if body.get(x) and request.only != "artifacts"}
+    blanks = {x: blank for x, text in texts.items() if (blank := _blank(x, text)) != text}
+    batch.bind(subject=row.subject, latest=found.latest, reason=request.reason)
     batch.require(IS_AS_IT_WAS_READ)
     is_erased = request.only != "artifacts" and row.body is not None
     if not (is_erased or blanks or artifacts):
         raise TallyError("CONFLICT", f"Entry {row.seq} has nothing of that kind left to redact.")
 
-    if is_erased and row.kind in ("entry.created", "entry.edited"):
+    if is_an_entry := is_erased and row.kind in ("entry.created", "entry.edited"):
         batch.carry(mark="(SELECT number FROM entry WHERE id = :subject)")
         erase_entry(batch, reason=":reason")
     else:
         substitutes = earlier | ({row.seq: body} if is_erased else {})
-        for seq, other in bodies.items():
-            if other and (repeated := {x: blanks[x] for x in blanks if other.get(x) == texts[x]}):
-                substitutes[seq] = other | repeated
+        for each in found.rows:
+            other = bodies[each.seq] or {}
+            if repeated := {x: blanks[x] for x in blanks if other.get(x) == texts[x]}:
+                substitutes[each.seq] = bodies[each.seq] = other | repeated
+                for name in repeated.keys() & _place(each).fields.keys():
+                    _blank_record(batch, _place(each), other, name, blanks[name])
         for name, blank in blanks.items():
-            _blank_everywhere(batch, place, name, columns[name], texts[name], blank)
+            _blank_replies(batch, {name, _place(row).fields[name]}, texts[name], blank)
         _finish(batch, row, substitutes, artifacts, before)
     last = f"FROM journal WHERE subject = '{LEDGER}' ORDER BY seq DESC LIMIT 1"
     told = json_object(
@@ -185,20 +191,38 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
         entries="body -> 'entries'",
         artifacts="json(coalesce(body -> 'artifacts', '[]'))",
     )
-    return Answer(Redacted, f"(SELECT {told} {last})")
+    also_see = [
+        each.seq
+        for each in found.rows
+        if not is_an_entry
+        and any(
+            (text := (bodies[each.seq] or {}).get(x)) and _blank(x, text) != text
+            for x in _place(each).fields
+        )
+    ]
+    batch.bind(
+        more=to_json({"fields": ["text"] if is_an_entry else [*blanks], "also_see": also_see})
+    )
+    return Answer(Redacted, f"json_patch((SELECT {told} {last}), :more)")
 
 
-def _blank_everywhere(
-    batch: WriteBatch, place: Place, field: str, column: str, text: Any, blank: Any
+def _blank_record(
+    batch: WriteBatch, place: Place, old: dict[str, Any], field: str, blank: Any
 ) -> None:
-    stored, blanked = (x if isinstance(x, str) else to_json(x) for x in (text, blank))
+    """Unless the record has moved on to other text since."""
+    column = place.fields[field]
+    stored, blanked = (x if isinstance(x, str) else to_json(x) for x in (old[field], blank))
     if place.table:
         batch.run(
             f"UPDATE {place.table} SET {column} = :blank WHERE {place.where} AND {column} = :text",
+            old=to_json(old),
             text=stored,
             blank=blanked,
         )
-    for name in {field, column}:
+
+
+def _blank_replies(batch: WriteBatch, names: set[str], text: Any, blank: Any) -> None:
+    for name in names:
         batch.run(
             """
             UPDATE idempotency SET answer = replace(answer, :text, :blank)
@@ -222,6 +246,9 @@ def _finish(
     if substitutes and row.kind in ("thread.created", "post.created"):
         batch.run(REINDEX)
         batch.run(DROP_TERMS)
+    batch.run(
+        f"UPDATE lease SET progress = NULL WHERE task = {_TASK}"
+    )  # It has no entry of its own.
     compact_indexes(batch, "document")
     # An earlier redaction's substitutes can hold this text, so it is erased, and this one says
     # all that it did.

@@ -9,9 +9,10 @@ from tallyboard.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.kernel.fields import Line, Result, Word, to_json
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
+from tallyboard.plans.gates import IS_AN_APPROVER
 from tallyboard.plans.steps import BUDGET, THIS_PLAN, Budget, OnePlan, find_plan
 from tallyboard.routing.roster import Tier
-from tallyboard.store.guards import Guard
+from tallyboard.store.guards import Guard, refuse
 from tallyboard.tasks.access import find_task
 from tallyboard.tasks.attempts import record_task
 from tallyboard.tasks.holds import CALLS_SPENT, TIME_SPENT
@@ -55,6 +56,11 @@ HAS_BUDGET = Guard(
     ),
     f"(SELECT {SPENT} {ITS_PLAN})",
 )
+MAY_SET_BUDGET = Guard(
+    f"@agent = (SELECT p.author {THIS_PLAN}) OR {IS_AN_APPROVER.condition}",
+    refuse("NOT_YOURS", "Only {detail}, an approver or the operator may change this budget."),
+    f"(SELECT p.author {THIS_PLAN})",
+)
 
 
 @operation("POST /v1/tasks/{task}/reserve", role=Role.MEMBER)
@@ -86,6 +92,7 @@ def set_budget(batch: WriteBatch, request: SetBudget) -> Answer[Limits]:
         "context_tokens": "context_tokens = :context_tokens",
     }
     if changes := [change for name, change in columns.items() if name in request.model_fields_set]:
+        batch.require(MAY_SET_BUDGET)
         batch.run(f"UPDATE plan SET {', '.join(changes)} WHERE id = {PLAN_ID}", **dict(request))
         batch.record("plan.edited", "p.id", json_object(budget=BUDGET), THIS_PLAN)
     return Answer(Limits, f"(SELECT {BUDGET} {THIS_PLAN})")

@@ -1,5 +1,6 @@
 """Campaigns: a plan that spans projects, and that can be declared again as it changes."""
 
+import hashlib
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -26,7 +27,7 @@ from tallyboard.plans.reading import Plan, answer_plan
 from tallyboard.plans.steps import DECLARED, DEPENDENCY_IDS, MAX_TASKS, THIS_PLAN, WANTED_EDGES
 from tallyboard.projects.projects import use_project
 from tallyboard.store.guards import finds_none, refuse
-from tallyboard.tasks.attempts import STATE, end_leases
+from tallyboard.tasks.attempts import STATE, end_leases, start_over
 from tallyboard.tasks.holds import ask_again, end_lapsed_gates, ungated
 from tallyboard.tasks.models import Review
 from tallyboard.tasks.posting import MARKS
@@ -34,6 +35,7 @@ from tallyboard.tasks.queue import PLAN_ID
 from tallyboard.tasks.view import LAPSED
 
 EXTERNAL = "external:"
+TEXTS = ("title", "body", "acceptance", "lane")
 CARRIED_OUT = "the instruction is carried out."
 MAX_PROJECTS = 100
 
@@ -130,15 +132,17 @@ def _steps(request: DeclareCampaign) -> tuple[list[dict[str, Any]], list[list[st
         }
         for rank, (key, (project, each)) in enumerate(zip(keys, features, strict=True))
     ]
+    for step in declared:
+        step["declared"] = hashlib.sha256(to_json([step[x] for x in TEXTS]).encode()).hexdigest()
     return declared, graphs.waves(graph)
 
 
 IN_PLAN = f"SELECT task FROM step WHERE plan = {PLAN_ID}"
-TEXTS = ("title", "body", "acceptance", "lane")
 _DIFFERS = " OR ".join(f"t.{name} IS NOT n.value ->> '{name}'" for name in TEXTS)
+# Text that was edited on the board stays until the declaration's own changes.
 REWORDED = f"""
     SELECT t.number FROM {DECLARED} CROSS JOIN task t ON t.number = s.task
-    WHERE t.status != 'accepted' AND ({_DIFFERS})
+    WHERE t.status != 'accepted' AND s.declared != n.value ->> 'declared' AND ({_DIFFERS})
 """
 EDGES = f"""
     SELECT waiter, blocker FROM edge
@@ -149,6 +153,18 @@ RELINKED = f"""
     SELECT waiter FROM ({EDGES} EXCEPT {WANTED_EDGES})
     UNION SELECT waiter FROM ({WANTED_EDGES} EXCEPT {EDGES})
 """
+# The declaration has no cycle, but one can close through a task that is outside it.
+ACYCLIC = finds_none(
+    f"""
+    WITH RECURSIVE reached (start, number) AS (
+        SELECT waiter, blocker FROM edge WHERE waiter IN ({IN_PLAN}) AND blocker NOT IN ({IN_PLAN})
+        UNION
+        SELECT start, e.blocker FROM reached CROSS JOIN edge e ON e.waiter = reached.number
+    )
+    SELECT start FROM reached WHERE start = number
+    """,
+    refuse("CYCLE", "Task {detail} would wait for itself, through a task outside the campaign."),
+)
 DROPPED = f"{IN_PLAN} EXCEPT SELECT s.task FROM {DECLARED}"
 
 
@@ -178,10 +194,11 @@ def _update_steps(batch: WriteBatch) -> None:
     """Bring the tasks that the plan had into line with the declaration."""
     chosen = _chosen(batch, f"t.number IN ({REWORDED} UNION {RELINKED})")
     ask_again(batch, REWORDED)
+    start_over(batch, REWORDED)
     changes = ", ".join(f"{name} = n.value ->> '{name}'" for name in TEXTS)
     batch.run(f"""
         UPDATE task SET {changes}, featured = false FROM {DECLARED}
-        WHERE task.number = s.task AND task.status != 'accepted' AND s.task IN ({chosen})
+        WHERE task.number = s.task AND s.task IN ({REWORDED})
     """)
     batch.run(f"""
         INSERT OR IGNORE INTO edge (waiter, kind, blocker)
@@ -191,6 +208,7 @@ def _update_steps(batch: WriteBatch) -> None:
         DELETE FROM edge
         WHERE kind = 'dependency' AND (waiter, blocker) IN ({EDGES} EXCEPT {WANTED_EDGES})
     """)
+    batch.require(ACYCLIC)
     body = json_object("t", " ".join(TEXTS), featured=MARKS["featured"], depends_on=DEPENDENCY_IDS)
     batch.record("task.edited", "t.id", body, f"FROM task t WHERE t.number IN ({chosen})")
 
@@ -205,7 +223,7 @@ def _update_steps(batch: WriteBatch) -> None:
     batch.run(f"UPDATE step SET reported = 'dropped' WHERE task IN ({chosen})")
     batch.run(f"""
         UPDATE step SET rank = n.value ->> 'rank', owner = n.value ->> 'owner',
-            reported = nullif(step.reported, 'dropped')
+            reported = nullif(step.reported, 'dropped'), declared = n.value ->> 'declared'
         FROM json_each(:steps) n WHERE step.plan = {PLAN_ID} AND step.key = n.value ->> 'key'
     """)
 
@@ -226,6 +244,13 @@ def declare_campaign(batch: WriteBatch, request: DeclareCampaign) -> Answer[Plan
     steps.add_steps(batch, declared)
     _update_steps(batch)
     return answer_planned(batch, waves)
+
+
+def accept_reported(batch: WriteBatch, tasks: str) -> None:
+    """Accept those of `tasks` that are reported done, and that no gate holds."""
+    done = f"SELECT task FROM step WHERE task IN ({tasks}) AND reported = 'done'"
+    which = f"t.number IN ({done}) AND t.closed_at IS NULL AND {ungated()}"
+    _move(batch, which, "task.accepted", "accepted", by="'report'")
 
 
 IS_EXTERNAL = finds_none(
@@ -251,8 +276,8 @@ def ingest_status(batch: WriteBatch, request: IngestStatus) -> Answer[Plan]:
         UPDATE step SET reported = n.value ->> 'status'
         FROM json_each(:steps) n WHERE step.plan = {PLAN_ID} AND step.key = n.value ->> 'key'
     """)
-    said = f"t.number IN (SELECT s.task FROM {DECLARED} WHERE s.reported {{}} 'done')"
-    done = f"{said.format('=')} AND t.closed_at IS NULL AND {ungated()}"
-    _move(batch, done, "task.accepted", "accepted", by="'report'")
-    _move(batch, f"{said.format('!=')} AND t.status = 'accepted'", "task.edited", "draft")
+    named = f"SELECT s.task FROM {DECLARED}"
+    accept_reported(batch, named)
+    withdrawn = f"t.number IN ({named} WHERE s.reported != 'done') AND t.status = 'accepted'"
+    _move(batch, withdrawn, "task.edited", "draft")
     return answer_plan()

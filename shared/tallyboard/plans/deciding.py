@@ -15,10 +15,12 @@ from tallyboard.kernel.fields import (
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.names import active_member
 from tallyboard.kernel.operation import operation
+from tallyboard.plans.campaigns import accept_reported
 from tallyboard.plans.gates import EXISTS, IS_AN_APPROVER, THE_GATE, THIS_GATE, Gate, OneGate
 from tallyboard.store.guards import Guard, refuse
 from tallyboard.tasks import graph
 from tallyboard.tasks.access import task_number
+from tallyboard.tasks.attempts import start_over
 from tallyboard.tasks.editing import change_fields
 from tallyboard.tasks.holds import (
     GATE_STATUS,
@@ -93,6 +95,12 @@ def _decide(batch: WriteBatch, status: str) -> None:
     """)
 
 
+def _let_through(batch: WriteBatch, tasks: str) -> None:
+    """Accept those that nobody works on, and that waited for nothing but a gate."""
+    accept_reported(batch, tasks)
+    graph.accept_finished_groups(batch, tasks)
+
+
 def _record(batch: WriteBatch, status: str) -> Answer[Gate]:
     # The last row on each task says exactly which text was decided on.
     as_of = json_array(
@@ -101,7 +109,7 @@ def _record(batch: WriteBatch, status: str) -> Answer[Gate]:
     )
     body = decision_json("g.status", notes="g.notes", revision="g.revision", as_of=as_of)
     batch.record(f"gate.{status}", "g.id", body, THIS_GATE)
-    graph.accept_finished_groups(batch, ITS_TASKS)
+    _let_through(batch, ITS_TASKS)
     return THE_GATE
 
 
@@ -132,6 +140,7 @@ def edit_gate(batch: WriteBatch, request: EditGate) -> Answer[Gate]:
         batch.require(NAMES_ONE_TASK)
         ask_again(batch, "@task")  # Its other gates have not seen the new text.
         batch.bind(gate=request.gate)
+        start_over(batch, "@task")
         change_fields(batch, changes)
     _decide(batch, "approved")
     return _record(batch, "approved")
@@ -158,10 +167,10 @@ def set_approver(batch: WriteBatch, request: SetApprover) -> Answer[Approver]:
 
 
 def settle_gates(batch: WriteBatch, limit: int) -> None:
-    """The upkeep job. A group that waited only for a deadline's approval is accepted here."""
+    """The upkeep job. What waited only for a deadline's approval is accepted here."""
     batch.run("UPDATE op SET mark = (SELECT coalesce(max(seq), 0) FROM journal)")
     end_lapsed_gates(batch)
     by_deadline = "SELECT number FROM gate WHERE status = 'approved' AND decided_by IS NULL"
-    graph.accept_finished_groups(batch, f"SELECT task FROM gated WHERE gate IN ({by_deadline})")
+    _let_through(batch, f"SELECT task FROM gated WHERE gate IN ({by_deadline})")
     expired = "SELECT subject FROM journal WHERE seq > @mark AND kind = 'gate.expired'"
     batch.run(f"UPDATE gate SET status = status WHERE id IN ({expired})")  # To count them.

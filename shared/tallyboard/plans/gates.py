@@ -103,6 +103,11 @@ CAN_BE_GATED = (
         refuse("NOT_YOURS", "Task {detail} belongs to a guest. Ask the operator."),
     ),
 )
+NONE_WAS_REJECTED = finds_none(
+    f"""SELECT g.number FROM gated x CROSS JOIN gate g ON g.number = x.gate
+    WHERE x.task IN ({NAMED}) AND x.stands AND g.status = 'rejected'""",
+    refuse("FORBIDDEN", "Gate {detail} was rejected, so a deadline cannot approve in its place."),
+)
 
 
 def insert_gate(batch: WriteBatch, asked: Question, tasks: str) -> None:
@@ -134,6 +139,8 @@ def raise_gate(batch: WriteBatch, request: RaiseGate) -> Answer[Gate]:
     batch.bind(tasks=to_json(request.tasks))
     batch.require(*CAN_BE_GATED)
     end_lapsed_gates(batch)
+    if request.on_expiry == "approve" and not batch.by_operator:
+        batch.require(IS_AN_APPROVER, NONE_WAS_REJECTED)
     insert_gate(batch, request, NAMED)
     return THE_GATE
 

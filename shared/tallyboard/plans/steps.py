@@ -149,9 +149,9 @@ def add_steps(batch: WriteBatch, steps: list[dict[str, Any]], cause: str = "NULL
         featured="false",
     )
     batch.run(f"""
-        INSERT INTO step (task, plan, key, role, rank, order_only, owner)
+        INSERT INTO step (task, plan, key, role, rank, order_only, owner, declared)
         SELECT t.number, {PLAN_ID}, value ->> 'key', value ->> 'role', value ->> 'rank',
-            value -> 'order_only', value ->> 'owner'
+            value -> 'order_only', value ->> 'owner', value ->> 'declared'
         FROM json_each(:steps) n CROSS JOIN task t ON t.id = n.value ->> 'id'
     """)
     batch.run(f"""

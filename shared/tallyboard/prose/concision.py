@@ -26,7 +26,14 @@ SHORTER = {
     "at the end of the day,": "",
     "basically,": "",
 }
-_FILLER = re.compile(rf"\b({'|'.join(map(re.escape, SHORTER))}) +(\w?)", re.IGNORECASE)
+# Within a sentence these can be meant literally, as in "put the files in order to match".
+_OPENERS = [phrase for phrase, shorter in SHORTER.items() if shorter in ("", "to")]
+_FILLER = re.compile(
+    r"({}) +(\w?)".format(
+        "|".join(("^" if x in _OPENERS else r"\b") + re.escape(x) for x in SHORTER)
+    ),
+    re.IGNORECASE,
+)
 _PLEASANTRY = re.compile(
     r"""(sure|certainly|of\ course|absolutely|(that's\ a\ )?(great|good)\ question)[.!]
     | (i'd\ be\ happy\ to\ help|i\ hope\ (this|that)\ helps)[\w ]{0,20}[.!]
@@ -105,15 +112,16 @@ def _set_aside(text: str) -> tuple[str, Callable[[str], str]]:
 
 
 def _without_padding(prose: str, findings: list[Finding]) -> str:
-    seen: set[str] = set()
+    previous: list[str] = []
 
     def sentence(match: re.Match[str]) -> str:
-        words = match[0].casefold().split()
-        is_repeat = len(words) >= _FEWEST_WORDS_TO_REPEAT and " ".join(words) in seen
-        seen.add(" ".join(words))
-        if is_repeat and words[0] not in ("-", "*") and not words[0].startswith("#"):
+        """Elsewhere a repeat can be a step, and "Absolutely." an answer."""
+        words, last = match[0].casefold().split(), previous.copy()
+        previous[:] = words
+        is_framing = not last or not words[0].startswith(("sure", "certainly", "of", "absolutely"))
+        if len(words) >= _FEWEST_WORDS_TO_REPEAT and words == last and words[0][0].isalpha():
             findings.append(Finding(rule="repetition", text=match[0]))
-        elif _PLEASANTRY.fullmatch(match[0].strip()):
+        elif is_framing and _PLEASANTRY.fullmatch(match[0].strip()):
             findings.append(Finding(rule="pleasantry", text=match[0]))
         else:
             return _FILLER.sub(filler, match[0])

@@ -50,6 +50,12 @@ def end_leases(batch: WriteBatch, which: str, ending: Ending, notes: str | None 
     )
 
 
+def start_over(batch: WriteBatch, tasks: str) -> None:
+    """End any work on `tasks`, since it is on text that no longer stands. No attempt is spent."""
+    end_leases(batch, f"l.task IN ({tasks}) AND {LAPSED}", "expired")
+    end_leases(batch, f"l.task IN ({tasks})", "ended", "The task's text changed. Take it again.")
+
+
 def end_lapsed_lease(batch: WriteBatch) -> None:
     """End this task's lease if it has run out, so that the stored status is the true one."""
     end_leases(batch, f"l.task = @task AND {LAPSED}", "expired")

@@ -17,7 +17,8 @@ GATE_STATUS = f"iif({GATE_LAPSED}, iif(g.on_expiry = 'approve', 'approved', 'rej
 GATES_OF = "FROM gated x CROSS JOIN gate g ON g.number = x.gate WHERE x.task = {task} AND x.stands"
 NEWEST_GATE = "FROM gate g WHERE g.id = :gate"
 APPROVERS = json_array(
-    "name", "FROM agent WHERE (approver OR role = 'operator') AND revoked_at IS NULL"
+    "name",
+    "FROM (SELECT name FROM agent WHERE approver AND revoked_at IS NULL UNION SELECT 'operator')",
 )
 
 CALLS_SPENT = "p.calls >= p.max_calls"

@@ -35,6 +35,10 @@ HAS_ACCEPTANCE = rule(
     "t.acceptance IS NOT NULL",
     refuse("INVALID_BODY", "Task {task} has no `acceptance`. Edit it to add one, then try again."),
 )
+IS_NOT_EXTERNAL = rule(
+    "(SELECT owner FROM step WHERE task = t.number) IS NULL",
+    refuse("CONFLICT", "Task {task} has an external owner. Change that in its campaign first."),
+)
 HAS_FINISHED = rule(
     f"{STATUS} IN ('failed', 'accepted', 'closed')",
     refuse("CONFLICT", "Task {task} is {detail}. Only a failed, accepted or closed one reopens."),
@@ -57,7 +61,7 @@ def unpublish(batch: WriteBatch) -> None:
 
 
 def _open(batch: WriteBatch, kind: str) -> None:
-    batch.require(HAS_ACCEPTANCE)
+    batch.require(HAS_ACCEPTANCE, IS_NOT_EXTERNAL)
     if batch.by_guest:
         batch.require(guests.HAS_A_FREE_SLOT)
     batch.run("""

@@ -119,7 +119,8 @@ def _describe(operation: Operation[Any, Any], request: Json) -> Json:
 
 def _as_stream(described: Json) -> Json:
     resume = {"name": "Last-Event-ID", "in": "header", "schema": {"type": "integer"}}
-    content = {"text/event-stream": {"schema": {"type": "string"}}}
+    fields = {name: {"type": "string"} for name in ("id", "event", "data")}
+    content = {"text/event-stream": {"schema": {"type": "object", "properties": fields}}}
     success = {"description": "One message for each item.", "content": content}
     return described | {
         "operationId": f"{described['operationId']}_stream",

@@ -26,10 +26,19 @@ def judge(calls: Calls, result: str) -> str:
     task = calls.bundle.task
     if not result.strip():
         raise Rejected("The result is empty.")
-    inputs = [Input("acceptance", task.acceptance), Input("result", result)]
+    upstream = "\n\n".join(each.text for each in calls.bundle.upstream)
+    inputs = [
+        Input("acceptance", task.acceptance),
+        Input("result", result, weight=3),
+        Input("body", task.body),
+        Input("request", calls.bundle.plan.request if calls.bundle.plan else ""),
+        Input("upstream", upstream),
+    ]
     kept = admit(inputs, calls.policy.context_tokens).texts
     asked = sections(
-        ("# Judge a result", f"The task was: {task.title}"),
+        ("# Judge a result", f"The task was: {task.title}\n\n{kept.get('body', '')}"),
+        ("## The request that it serves", kept.get("request") or None),
+        ("## The results that it was given", kept.get("upstream") or None),
         ("## Acceptance criterion", kept["acceptance"]),
         ("## Result", kept.get("result", "")),
         (
@@ -41,9 +50,13 @@ def judge(calls: Calls, result: str) -> str:
         reply = _THINKING.sub("", calls.ask("judge", asked)).strip()
     except BudgetSpent:  # The work is done and paid for.
         return "Not judged: the budget was spent."
-    if not (found := _VERDICT.search(reply)):
+    except AttemptFailed:
+        return "Not judged: the judge's call failed."
+    found = _VERDICT.search(reply)
+    words = {found[found.lastindex or 0]} if found else set(re.findall(r"\b(PASS|FAIL)\b", reply))
+    if len(words) != 1:
         return "Not judged: the judge gave no verdict."
-    if found[found.lastindex or 0].lower() in ("pass", "true"):
+    if words.pop().lower() in ("pass", "true"):
         return "Judged by a model to pass. No person has checked it."
     raise Rejected(f"The judge failed it: {reply[:1000]}")
 

@@ -2,6 +2,7 @@
 
 ALTER TABLE op ADD COLUMN chosen TEXT;
 ALTER TABLE agent ADD COLUMN approver INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX agent_approver ON agent (name) WHERE approver;
 ALTER TABLE delivery ADD COLUMN model TEXT;
 
 CREATE TABLE plan (
@@ -34,6 +35,7 @@ CREATE TABLE step (
     order_only TEXT NOT NULL,  -- The keys that it waits for without wanting their results.
     owner TEXT,  -- Set if it is done outside the board.
     reported TEXT,
+    declared TEXT,  -- A digest of a feature's text as its campaign last gave it.
     -- Prevents one plan's results from reaching another that uses the same key.
     UNIQUE (plan, key)
 ) STRICT;

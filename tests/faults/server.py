@@ -1,0 +1,56 @@
+"""`tally`, with its clock off by SKEW seconds, and without the guard that SABOTAGE names."""
+
+import os
+import random
+import time
+
+true_time = time.time
+time.time = lambda: true_time() + float(os.environ.get("SKEW", 0))
+
+
+def weaken(guard, condition="true"):
+    object.__setattr__(guard, "condition", condition)
+
+
+def sabotage(name):
+    from tallyboard.events import feed
+    from tallyboard.kernel import idempotency
+    from tallyboard.plans import budgets
+    from tallyboard.store.driver import Statement
+    from tallyboard.store.file import FileDriver
+    from tallyboard.tasks import attempts, deliveries, guests
+
+    match name:
+        case "expiry":
+            attempts.LAPSED = "true"
+        case "fence":
+            weaken(deliveries.MAY_DELIVER[0], "l.agent = @agent")
+        case "idempotency":
+            weaken(idempotency.FIRST_USE)
+        case "slots":
+            weaken(guests.HAS_A_FREE_SLOT)
+        case "budget":
+            weaken(budgets.HAS_BUDGET)
+        case "cursor":
+            position = feed.position
+            feed.position = lambda window, given: position(window, given + 1)
+        case "commit" | "journal":
+            execute = FileDriver.execute
+            added = {"commit": "ROLLBACK", "journal": "UPDATE post SET body = 'changed'"}[name]
+
+            def sometimes(self, statements, write, timeout):
+                if (
+                    not any(each.args.get("opens") is False for each in statements)
+                    or random.random() < 0.5
+                ):
+                    return execute(self, statements, write, timeout)
+                return execute(self, [*statements, Statement(added, {})], write, timeout)[:-1]
+
+            FileDriver.execute = sometimes
+
+
+if __name__ == "__main__":
+    from tallyboard.cli.main import main
+
+    sabotage(os.environ.get("SABOTAGE"))
+    main()
