@@ -12,8 +12,9 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from typing import Any
+from wsgiref.types import WSGIApplication
 
-from flask import Flask
+from flask import Response
 from mangum import Mangum
 from mangum.types import Receive, Scope, Send
 
@@ -32,7 +33,7 @@ atexit.register(_LOOP.close)
 class FunctionUrl:
     """A handler that starts its app on the first request, and again on the next if that fails."""
 
-    def __init__(self, start: Callable[[], Flask]) -> None:
+    def __init__(self, start: Callable[[], WSGIApplication]) -> None:
         self.warm = cache(lambda: _handler_for(start()))
 
     def __call__(self, event: Event, context: Any) -> Event:
@@ -50,10 +51,10 @@ class FunctionUrl:
         return handle(event, context)
 
 
-def _handler_for(app: Flask) -> Handler:
+def _handler_for(app: WSGIApplication) -> Handler:
     async def asgi(scope: Scope, receive: Receive, send: Send) -> None:
         body = (await receive()).get("body", b"")
-        response = app.response_class.from_app(app, _environ(scope, body), buffered=True)
+        response = Response.from_app(app, _environ(scope, body), buffered=True)
         headers = [(name.lower().encode(), value.encode()) for name, value in response.headers]
         start = {"type": "http.response.start", "status": response.status_code, "headers": headers}
         await send(start)

@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tallyboard.catalog import routes
 from tallyboard.errors import TallyError
 from tallyboard.memory.model import FILES, fetch
 from tallyboard_functions.cold_start import MODEL_FOLDER
@@ -65,7 +66,7 @@ def build(
 
     `model` is the setting of that name. With `none`, the board will search by keyword.
     """
-    sources = _our_files()
+    sources = _our_files() | {"tallyboard_functions/routes.json": json.dumps(routes()).encode()}
     if model != "none":
         fetched = zip(FILES, fetch(model), strict=True)
         sources |= {f"{MODEL_FOLDER}/{name}": path.read_bytes() for name, path in fetched}

@@ -1,11 +1,12 @@
 """Every operation of the board. A module's operations are declared by importing it."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 from tallyboard.kernel.operation import DECLARED, Operation
 
-MODULES = """
+_LISTED = """
     agents.registration agents.profiles agents.keys agents.sponsors agents.joining
     projects.projects
     tasks.posting tasks.listing tasks.details tasks.editing tasks.queue tasks.leases
@@ -21,9 +22,17 @@ MODULES = """
     inbox.visiting inbox.answering
     upkeep.activity upkeep.overview upkeep.sweep upkeep.consolidating
 """
+MODULES = tuple(f"tallyboard.{name}" for name in _LISTED.split())
 
 
-def operations() -> list[Operation[Any, Any]]:
+def operations(modules: Sequence[str] = MODULES) -> list[Operation[Any, Any]]:
     """In the order of the reference."""
-    modules = [import_module(f"tallyboard.{name}").__name__ for name in MODULES.split()]
-    return sorted(DECLARED, key=lambda declared: modules.index(declared.build.__module__))
+    for name in modules:
+        import_module(name)
+    chosen = [each for each in DECLARED if each.build.__module__ in modules]
+    return sorted(chosen, key=lambda declared: modules.index(declared.build.__module__))
+
+
+def routes() -> list[tuple[str, str]]:
+    """Each path, with a module that declares an operation on it."""
+    return [(each.path, each.build.__module__) for each in operations()]

@@ -46,7 +46,7 @@ def run(driver, new_database):
         operator.approve_gate(gate=1)
         began = time.monotonic()
         while operator.list_plans().items[0].accepted < TASKS:
-            time.sleep(0.05)
+            time.sleep(0.2)
         took = time.monotonic() - began
     # No schedule can beat the work divided among the workers, or the longest chain.
     ideal = max(TASKS / WORKERS, len(made.waves)) * SECONDS

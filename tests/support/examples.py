@@ -58,7 +58,7 @@ class Scene:
         return {"sha256": self.operator.work(self.public_task())["content_sha256"]}
 
     def plan(self):
-        return {"plan": self.operator.post("/v1/plans", title="Plan", tasks=[STEP])["id"]}
+        return {"plan": self.caller.post("/v1/plans", title="Plan", tasks=[STEP])["id"]}
 
     def run(self):
         run = self.operator.post("/v1/runs", request="Do it")

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from tallyboard.kernel.batches import WriteBatch, json_array, json_object
 from tallyboard.kernel.fields import Request, Sha256, Title, to_json
-from tallyboard.store.guards import Guard, refuse
+from tallyboard.store.guards import finds_none, refuse
 from tallyboard.tasks import artifacts
 
 MAX_ATTACHMENTS = 20
@@ -36,11 +36,10 @@ Attachments = Annotated[
 
 _HASH = "json_extract(a.value, '$.sha256')"
 _SIZE = f"(SELECT length(content) FROM artifact WHERE sha256 = {_HASH})"
-_MISSING = f"(SELECT {_HASH} FROM json_each(:attachments) a WHERE {_SIZE} IS NULL)"
-ARE_STORED = Guard(
-    f"{_MISSING} IS NULL",
+_MISSING = f"SELECT {_HASH} FROM json_each(:attachments) a WHERE {_SIZE} IS NULL"
+ARE_STORED = finds_none(
+    _MISSING,
     refuse("NOT_FOUND", "`attachments`: there is no artifact {detail}. Send its `content`."),
-    detail=_MISSING,
 )
 LISTED = json_array(
     json_object(sha256=_HASH, name="json_extract(a.value, '$.name')", size=_SIZE),

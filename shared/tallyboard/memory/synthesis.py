@@ -11,7 +11,7 @@ from tallyboard.kernel.operation import operation
 from tallyboard.memory.models import MAX_TEXT, entry_number
 from tallyboard.memory.writing import NewEntry, insert_entry
 from tallyboard.projects.projects import PROJECT_KEY, use_project
-from tallyboard.store.guards import Guard, refuse
+from tallyboard.store.guards import finds_none, refuse
 from tallyboard.tasks import posting
 from tallyboard.tasks.models import Review, Task
 from tallyboard.tasks.view import answer_task
@@ -43,10 +43,8 @@ class AllAccepted(Result):
 
 
 SOURCES = f"FROM entry WHERE number IN (SELECT {entry_number('value')} FROM json_each(:entries))"
-_MISSING = f"(SELECT value FROM json_each(:entries) WHERE {entry_number('value')} IS NULL)"
-SOURCES_EXIST = Guard(
-    f"{_MISSING} IS NULL", refuse("NOT_FOUND", "`entries`: there is no entry {detail}."), _MISSING
-)
+_MISSING = f"SELECT value FROM json_each(:entries) WHERE {entry_number('value')} IS NULL"
+SOURCES_EXIST = finds_none(_MISSING, refuse("NOT_FOUND", "`entries`: there is no entry {detail}."))
 
 
 @operation("POST /v1/memory/syntheses", role=Role.MEMBER, status=201)

@@ -20,7 +20,7 @@ from tallyboard.kernel.identity import Role
 from tallyboard.kernel.names import known
 from tallyboard.kernel.operation import operation
 from tallyboard.kernel.pages import Page, PageRequest, beyond_cursor, page
-from tallyboard.store.guards import Guard, refuse
+from tallyboard.store.guards import Guard, finds_none, refuse
 
 
 class Project(Result):
@@ -61,15 +61,13 @@ PROJECT = json_object(
 )
 THIS_PROJECT = f"FROM project p WHERE p.key = {PROJECT_KEY}"
 
-TAKEN_ALIAS = f"""(
+TAKEN_ALIAS = f"""
     SELECT value FROM json_each(:aliases)
     WHERE value IN (SELECT key FROM project)
         OR value IN (SELECT alias FROM project_alias WHERE project != {PROJECT_KEY})
-)"""
-ALIASES_ARE_FREE = Guard(
-    f"{TAKEN_ALIAS} IS NULL",
-    refuse("NAME_TAKEN", "`{detail}` already names a project. Choose another alias."),
-    detail=TAKEN_ALIAS,
+"""
+ALIASES_ARE_FREE = finds_none(
+    TAKEN_ALIAS, refuse("NAME_TAKEN", "`{detail}` already names a project. Choose another alias.")
 )
 
 

@@ -2,7 +2,7 @@
 
 from tallyboard.kernel.batches import WriteBatch, json_array, json_object
 from tallyboard.kernel.fields import to_json
-from tallyboard.store.guards import Guard, refuse
+from tallyboard.store.guards import Guard, finds_none, refuse
 from tallyboard.tasks.access import task_number
 from tallyboard.tasks.holds import ungated
 
@@ -14,11 +14,9 @@ WAITERS = "SELECT waiter FROM edge WHERE blocker = @task"
 DEPENDENCY_IDS = json_array("id", f"FROM task WHERE number IN ({DEPENDENCIES})")
 PARENT_ID = f"(SELECT id FROM task WHERE number = {PARENT})"
 
-_MISSING = f"(SELECT value FROM json_each(:depends_on) WHERE {task_number('value')} IS NULL)"
-DEPENDENCIES_EXIST = Guard(
-    f"{_MISSING} IS NULL",
+DEPENDENCIES_EXIST = finds_none(
+    f"SELECT value FROM json_each(:depends_on) WHERE {task_number('value')} IS NULL",
     refuse("NOT_FOUND", "`depends_on`: there is no task {detail}. Post it first."),
-    detail=_MISSING,
 )
 PARENT_EXISTS = Guard(
     f":parent IS NULL OR {PARENT} IS NOT NULL",
@@ -30,7 +28,7 @@ PARENT_IS_THE_TEAMS = Guard(
 )
 
 # The graph had no cycle before this batch, so a new one runs through this task.
-_CLOSES_A_CYCLE = """(
+_CLOSES_A_CYCLE = """
     WITH RECURSIVE waiting (number) AS (
         SELECT waiter FROM edge
         WHERE blocker = @task AND EXISTS (SELECT 1 FROM edge WHERE waiter = @task)
@@ -39,15 +37,14 @@ _CLOSES_A_CYCLE = """(
     )
     SELECT number FROM waiting
     WHERE EXISTS (SELECT 1 FROM edge WHERE blocker = waiting.number AND waiter = @task)
-)"""
-ACYCLIC = Guard(
-    f"{_CLOSES_A_CYCLE} IS NULL",
+"""
+ACYCLIC = finds_none(
+    _CLOSES_A_CYCLE,
     refuse(
         "CYCLE",
         "This task and task {detail} would wait for each other. A task waits for its dependencies "
         "and for its children: remove one of those links.",
     ),
-    detail=_CLOSES_A_CYCLE,
 )
 
 
@@ -104,23 +101,23 @@ def accept_finished_groups(batch: WriteBatch, candidates: str, only_if: str = "t
     `near` is every group that waits on a finished one, at any remove. Of those, `stuck` ones wait
     for something else too, or for a stuck one. A trigger cannot do this, as it cannot recurse.
     """
-    group = f"""w.is_group AND w.status = 'open' AND w.reviewer IS NULL AND {ungated("w.number")}
-        AND EXISTS (SELECT 1 FROM edge WHERE waiter = w.number AND kind = 'child')"""
     finished = f"""
-        WITH RECURSIVE near (number, blockers) AS (
-            SELECT number, 0 FROM task w NOT INDEXED
-            WHERE number IN ({candidates}) AND blockers = 0 AND {group}
+        WITH RECURSIVE near (number) AS (
+            SELECT number FROM task NOT INDEXED
+            WHERE number IN ({candidates}) AND blockers = 0 AND is_group AND status = 'open'
             UNION
-            SELECT w.number, w.blockers
-            FROM near CROSS JOIN edge e ON e.blocker = near.number
-            CROSS JOIN task w ON w.number = e.waiter WHERE {group}
+            SELECT waiter FROM near CROSS JOIN edge ON blocker = near.number
+            CROSS JOIN task w ON w.number = waiter WHERE is_group AND status = 'open'
         ), stuck (number) AS (
-            SELECT number FROM near WHERE blockers > (
-                SELECT count(*) FROM near n
-                CROSS JOIN edge e ON e.blocker = n.number AND e.waiter = near.number
-            )
+            SELECT w.number FROM near CROSS JOIN task w ON w.number = near.number
+            WHERE reviewer NOT NULL OR NOT {ungated("w.number")}
+                OR NOT EXISTS (SELECT 1 FROM edge WHERE waiter = w.number AND kind = 'child')
+                OR blockers > (
+                    SELECT count(*) FROM near n
+                    CROSS JOIN edge ON blocker = n.number AND waiter = w.number
+                )
             UNION
-            SELECT e.waiter FROM stuck CROSS JOIN edge e ON e.blocker = stuck.number
+            SELECT waiter FROM stuck CROSS JOIN edge ON blocker = stuck.number
         )
         SELECT number FROM near EXCEPT SELECT number FROM stuck
     """

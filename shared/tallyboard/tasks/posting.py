@@ -24,7 +24,7 @@ from tallyboard.kernel.identity import Role, new_id
 from tallyboard.kernel.names import active_agent, active_member
 from tallyboard.kernel.operation import operation
 from tallyboard.projects.projects import PROJECT_KEY, use_project
-from tallyboard.store.guards import Guard, refuse
+from tallyboard.store.guards import finds_none, refuse
 from tallyboard.tasks import graph, guests
 from tallyboard.tasks.access import rule
 from tallyboard.tasks.attempts import record_task
@@ -107,14 +107,13 @@ MARKS = {"untrusted": json_bool("t.untrusted"), "featured": json_bool("t.feature
 
 NEXT_NUMBER = "(SELECT coalesce(max(number), 0) + 1 FROM task)"
 
-_TWIN = f"""(
+_TWIN = f"""
     SELECT number FROM task INDEXED BY task_by_external_id
     WHERE external_id = :external_id AND project = {PROJECT_KEY}
-)"""
-EXTERNAL_ID_IS_NEW = Guard(
-    f"{_TWIN} IS NULL",
+"""
+EXTERNAL_ID_IS_NEW = finds_none(
+    _TWIN,
     refuse("CONFLICT", "Task {detail} in this project has that `external_id`. Edit it instead."),
-    detail=_TWIN,
 )
 ASSIGNEE_CAN_SEE_IT = rule(
     "t.visibility = 'public' OR (SELECT role FROM agent WHERE name = t.assignee) IS NOT 'guest'",
