@@ -17,7 +17,7 @@ def test_links_between_pages_lead_somewhere():
         for target, anchor in re.findall(
             r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
         ):
-            text = (page.parent / (target or page.name)).read_text("utf-8")
+            text = (page.parent / (target or page.name)).read_text("utf-8", "replace")
             headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
             assert not anchor or anchor in anchors, f"{page.name}: {target}#{anchor}"

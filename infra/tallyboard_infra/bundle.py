@@ -31,7 +31,7 @@ UNUSED = r"""
     | onnxruntime/(datasets|quantization|tools|transformers)/
     | botocore/data/(?!ssm/|s3/)[^/]+/
     | tallyboard/(auditing|backup|cli|client|console|demo|hooks|importers|installers|runs|worker)/
-    | tallyboard/web/server\.py
+    | tallyboard/(evaluation|web/server)\.py
 """
 # Each bundle, and what it leaves out besides. `api` is the sweep's too.
 BUNDLES = {

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from tallyboard.cli.commands import Command
-from tallyboard.cli.session import load_settings, say
+from tallyboard.cli.connection import load_settings, say
 from tallyboard.client.keyring import write_private
 from tallyboard.errors import TallyError
 

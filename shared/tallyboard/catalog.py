@@ -13,7 +13,7 @@ _LISTED = """
     tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts tasks.importing
     tasks.handoff briefing.bundle
     plans.creating plans.reading plans.room plans.budgets plans.runs plans.campaigns
-    plans.gates plans.deciding routing.router
+    plans.reports plans.gates plans.deciding routing.router
     forum.forums forum.threads forum.posts forum.watching forum.searching
     events.feed events.catching_up events.heartbeat
     memory.writing memory.deleting memory.reading memory.searching memory.responding memory.captures

@@ -9,8 +9,7 @@ from tallyboard.kernel.identity import Role, new_id
 from tallyboard.kernel.operation import operation
 from tallyboard.sessions import LEASE_SECONDS
 from tallyboard.store.guards import Guard, refuse
-from tallyboard.tasks.attempts import end_leases
-from tallyboard.tasks.view import LAPSED
+from tallyboard.tasks.attempts import take_back
 
 
 class JoinSession(OneAgent):
@@ -59,8 +58,7 @@ def join_session(batch: WriteBatch, request: JoinSession) -> Answer[Agent]:
 @operation("POST /v1/me/depart", role=Role.MEMBER)
 def depart(batch: WriteBatch, request: Nothing) -> Answer[Departed]:
     """Release your claims, and your leases without spending an attempt. A session's key ends."""
-    end_leases(batch, f"l.agent = @agent AND {LAPSED}", "expired")
-    end_leases(batch, "l.agent = @agent", "released", "The holder's session ended.")
+    take_back(batch, "l.agent = @agent", "The holder's session ended.", "released")
     end_claims(batch, "c.agent = @agent")
     batch.run("DELETE FROM presence WHERE agent = @agent")
     batch.run("""

@@ -3,14 +3,13 @@
 from tallyboard.agents.profiles import NAMED_AGENT, Agent, OneAgent
 from tallyboard.agents.registration import THIS_AGENT
 from tallyboard.claims.claims import end_claims
-from tallyboard.kernel.batches import Answer, WriteBatch, json_array, json_object
+from tallyboard.kernel.batches import JOURNAL_END, Answer, WriteBatch, json_array, json_object
 from tallyboard.kernel.fields import AgentName, Result
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.names import active_agent, active_member
 from tallyboard.kernel.operation import operation
 from tallyboard.store.guards import Guard, refuse
-from tallyboard.tasks.attempts import end_leases
-from tallyboard.tasks.view import LAPSED
+from tallyboard.tasks.attempts import take_back
 
 
 class SetSponsor(OneAgent):
@@ -75,14 +74,13 @@ def revoke_agent(batch: WriteBatch, request: OneAgent) -> Answer[Revoked]:
     to review.
     """
     find_sponsored(batch, request.name)
-    batch.carry(mark="(SELECT coalesce(max(seq), 0) FROM journal)")
+    batch.carry(mark=JOURNAL_END)
     leaving = f"name IN {LINE} AND revoked_at IS NULL"
     batch.record("agent.revoked", "a.id", json_object("a", "name"), f"FROM agent a WHERE {leaving}")
     batch.run(f"""
         UPDATE agent SET revoked_at = @now, key_hash = NULL, next_key_hash = NULL WHERE {leaving}
     """)
-    end_leases(batch, f"l.agent IN {LINE} AND {LAPSED}", "expired")
-    end_leases(batch, f"l.agent IN {LINE}", "ended", "The holder was revoked.")
+    take_back(batch, f"l.agent IN {LINE}", "The holder was revoked.")
     end_claims(batch, f"c.agent IN {LINE}")
     for field, changes in UNLINKED.items():
         stranded = f"t.{field} IN {LINE}"

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tallyboard.auditing.sources import Record, Redactions, Row
+from tallyboard.ledger.places import named_artifacts
 from tallyboard.ledger.records import RecordType
-from tallyboard.ledger.redaction import named_artifacts
 
 FIELDS: dict[RecordType, list[str]] = {
     "task": """number status attempts created_at closed_at title acceptance body repo mode

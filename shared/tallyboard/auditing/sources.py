@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from tallyboard.client.client import Client
 from tallyboard.errors import TallyError
+from tallyboard.kernel.batches import JOURNAL_END
 from tallyboard.kernel.erasure import LEDGER
 from tallyboard.ledger.records import RECORDS, RecordType
 
@@ -55,7 +56,7 @@ class DatabaseSource:
         )
 
     def records(self, kind: RecordType) -> Iterator[tuple[int, Record]]:
-        [end] = self._database.execute("SELECT coalesce(max(seq), 0) FROM journal").fetchone()
+        [end] = self._database.execute(f"SELECT {JOURNAL_END}").fetchone()
         table, records = RECORDS[kind]
         for [found] in self._database.execute(f"SELECT {records} FROM {table} t"):
             yield from ((end, record) for record in json.loads(found))

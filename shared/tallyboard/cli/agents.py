@@ -8,10 +8,10 @@ from tallyboard.agents import keys, profiles, sponsors
 from tallyboard.agents.registration import Register, Registered
 from tallyboard.claims import presence
 from tallyboard.cli.commands import Command, Group
+from tallyboard.cli.connection import open_client, say
 from tallyboard.cli.operations import command_for
 from tallyboard.cli.options import field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import open_client, say
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import SavedKey
 from tallyboard.client.local import LocalTransport

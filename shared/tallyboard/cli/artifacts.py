@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 import click
 
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import open_client
 from tallyboard.cli.options import idempotency_option
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import open_client
 from tallyboard.errors import TallyError
 from tallyboard.tasks.artifacts import MAX_ARTIFACT_BYTES, Stored, encode
 from tallyboard.terminal import inert

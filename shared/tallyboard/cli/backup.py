@@ -9,7 +9,7 @@ import click
 from tallyboard.backup.exporting import export
 from tallyboard.backup.restoring import restore
 from tallyboard.cli.commands import Command
-from tallyboard.cli.session import load_settings, say
+from tallyboard.cli.connection import load_settings, say
 from tallyboard.config import DEFAULT_DB
 from tallyboard.errors import TallyError
 from tallyboard.settings import Settings

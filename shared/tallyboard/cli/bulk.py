@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import click
 
+from tallyboard.cli.connection import open_client, say
 from tallyboard.cli.options import idempotency_option
 from tallyboard.cli.output import Output
-from tallyboard.cli.scope import scope, tolerating_new_project
-from tallyboard.cli.session import open_client, say
+from tallyboard.cli.project_choice import in_project, tolerating_new_project
 from tallyboard.client.client import Client
 from tallyboard.errors import TallyError
 from tallyboard.kernel.validation import validate
@@ -59,7 +59,7 @@ class Selection:
         filters = validate(ListTasks, {"status": status, **self.where}, from_text=True).given()
         if filters.keys() & {"limit", "cursor"}:
             raise click.BadParameter("a filter takes every match.", param_hint="--where")
-        filters = scope(client, {**filters, "all_projects": self.all_projects})
+        filters = in_project(client, {**filters, "all_projects": self.all_projects})
         with tolerating_new_project(self.where, lambda: None):
             return [task.number for task in client.each(client.list_tasks, **filters)][::-1]
         return []

@@ -6,14 +6,15 @@ from typing import Any
 import click
 
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import open_client, say
 from tallyboard.cli.output import Output, output_options
 from tallyboard.cli.plans import print_room, run_to_the_end, running_options, wait_option
 from tallyboard.cli.runtime import FILE, Crew
-from tallyboard.cli.session import open_client, say
 from tallyboard.kernel.files import checked, read_json
-from tallyboard.plans.campaigns import DeclareCampaign, IngestStatus
+from tallyboard.plans.campaigns import DeclareCampaign
 from tallyboard.plans.creating import Planned
 from tallyboard.plans.reading import Step
+from tallyboard.plans.reports import IngestStatus
 
 
 def _read(file: Path) -> DeclareCampaign:

@@ -6,14 +6,13 @@ import click
 
 from tallyboard.claims import claims
 from tallyboard.cli.commands import DefaultGroup
+from tallyboard.cli.connection import default_project, open_client, say
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options, readable
-from tallyboard.cli.scope import project_options
-from tallyboard.cli.scope import scope as in_project
-from tallyboard.cli.session import default_project, open_client, say
+from tallyboard.cli.project_choice import in_project, project_options
+from tallyboard.client.git import locate
 from tallyboard.terminal import one_line
-from tallyboard.worker.git import locate
 
 
 @click.group("claim", cls=DefaultGroup, default="add")

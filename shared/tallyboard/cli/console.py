@@ -8,8 +8,8 @@ import webbrowser
 import click
 
 from tallyboard.cli.commands import Command
+from tallyboard.cli.connection import load_settings, open_client, say
 from tallyboard.cli.options import F
-from tallyboard.cli.session import load_settings, open_client, say
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import SavedKey
 from tallyboard.console.app import open_console

@@ -11,8 +11,8 @@ from typing import Literal
 import click
 
 from tallyboard.cli.commands import Command
+from tallyboard.cli.connection import default_project, load_settings, open_client
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import default_project, load_settings, open_client
 from tallyboard.config import is_loopback
 from tallyboard.errors import TallyError, nearest
 from tallyboard.kernel.board import Board

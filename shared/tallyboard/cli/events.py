@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import open_client, say
 from tallyboard.cli.forum import print_post
 from tallyboard.cli.operations import command_for
 from tallyboard.cli.options import field_options, given
 from tallyboard.cli.output import Output, output_options, to_json
-from tallyboard.cli.session import open_client, say
 from tallyboard.client.client import Client
 from tallyboard.errors import TallyError
 from tallyboard.events import catching_up, feed

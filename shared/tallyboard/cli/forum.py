@@ -9,10 +9,10 @@ import click
 
 from tallyboard.cli.artifacts import read_content
 from tallyboard.cli.commands import Command, Group
+from tallyboard.cli.connection import open_client, say
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import F, field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options, readable
-from tallyboard.cli.session import open_client, say
 from tallyboard.errors import TallyError
 from tallyboard.forum import forums, posts, searching, threads, watching
 from tallyboard.kernel.fields import MAX_REQUEST_BYTES

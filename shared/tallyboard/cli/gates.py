@@ -3,9 +3,9 @@
 import click
 
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import open_client
 from tallyboard.cli.operations import command_for
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import open_client
 from tallyboard.plans import deciding, gates
 
 LISTED = "number status task_numbers requester deadline_at on_expiry question"

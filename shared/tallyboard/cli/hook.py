@@ -3,7 +3,7 @@
 import click
 
 from tallyboard.cli.commands import Command
-from tallyboard.cli.session import connection_flags
+from tallyboard.cli.connection import connection_flags
 from tallyboard.hooks.running import EVENTS, PRE_COMMIT, run
 
 

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 import click
 
 from tallyboard.cli.commands import Command
+from tallyboard.cli.connection import default_project, open_client, say
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import default_project, open_client, say
 from tallyboard.errors import TallyError
 from tallyboard.importers import beads, github
 from tallyboard.importers.backlog import decode

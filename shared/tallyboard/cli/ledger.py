@@ -15,10 +15,10 @@ from tallyboard.auditing.verifying import Depth, Verification, verify
 from tallyboard.backup.archive import unpack
 from tallyboard.backup.exporting import require_board
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import load_settings, open_client, say
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import field_options, given
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import load_settings, open_client, say
 from tallyboard.client.client import Client
 from tallyboard.errors import TallyError
 from tallyboard.kernel.fields import KIB, Result

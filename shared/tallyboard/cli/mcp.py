@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from tallyboard.cli.commands import Command
-from tallyboard.cli.session import default_project, open_users_client
+from tallyboard.cli.connection import default_project, open_users_client
+from tallyboard.client.git import locate
 from tallyboard.client.stdio import Seat, serve
 from tallyboard.mcp.desk import Desk
-from tallyboard.worker.git import locate
 
 ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 

@@ -7,13 +7,14 @@ import click
 
 from tallyboard.briefing import brief, context
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import open_client, open_client_with_model, say
 from tallyboard.cli.forum import print_post, text_or_stdin
 from tallyboard.cli.memory_tools import consolidate, eval_, import_
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.scope import project_options, scope, tolerating_new_project
-from tallyboard.cli.session import open_client, open_client_with_model, say
+from tallyboard.cli.project_choice import in_project, project_options, tolerating_new_project
+from tallyboard.client.git import locate
 from tallyboard.memory import (
     captures,
     conflicts,
@@ -27,7 +28,6 @@ from tallyboard.memory import (
 from tallyboard.memory.models import Entry
 from tallyboard.terminal import inert
 from tallyboard.upkeep.sweep import JobRun
-from tallyboard.worker.git import locate
 
 BRIEF = "number id status type project summary"
 
@@ -55,7 +55,7 @@ def add(out: Output, text: str, **options: Any) -> None:
     """Record TEXT, or `-` for standard input. Put the point in the first sentence."""
     out.expect(Entry)
     client = open_client_with_model()
-    fields = _with_paths(scope(client, given(options)))
+    fields = _with_paths(in_project(client, given(options)))
     out.one(client.add_entry(text=text_or_stdin(text), **fields), BRIEF)
 
 
@@ -68,7 +68,7 @@ def search(out: Output, words: tuple[str, ...], **options: Any) -> None:
     """Find entries by their words and their meaning."""
     client = open_client_with_model()
     with tolerating_new_project(options, lambda: out.many([], searching.Found, "")):
-        found = client.search_entries(q=" ".join(words), **scope(client, given(options)))
+        found = client.search_entries(q=" ".join(words), **in_project(client, given(options)))
         out.many(found.items, searching.Found, "number score type summary")
         if found.mode == "keyword":
             say("This was by keyword only, as the board has no embedding model.")
@@ -89,7 +89,7 @@ def _reads_text(call: Callable[..., Any], out: Output, fields: dict[str, Any]) -
 def brief_(out: Output, **options: Any) -> None:
     """Print what is waiting, who is where, and what is new."""
     client = open_client()
-    _reads_text(client.get_brief, out, scope(client, given(options)))
+    _reads_text(client.get_brief, out, in_project(client, given(options)))
 
 
 @memory_command.command("context")
@@ -100,7 +100,7 @@ def brief_(out: Output, **options: Any) -> None:
 def context_(out: Output, files: tuple[str, ...], **options: Any) -> None:
     """Print what the team knows of FILES, and who else is in them."""
     client = open_client()
-    fields = scope(client, given(options)) | {"files": [locate(path)[0] for path in files]}
+    fields = in_project(client, given(options)) | {"files": [locate(path)[0] for path in files]}
     _reads_text(client.get_context, out, fields)
 
 
@@ -113,7 +113,7 @@ def list_(out: Output, limit: int, every: bool, **options: Any) -> None:
     """List entries, newest first."""
     client, shown = open_client(), "number status type author summary"
     with tolerating_new_project(options, lambda: out.many([], Entry, shown)):
-        filters = scope(client, given(options))
+        filters = in_project(client, given(options))
         print_list(out, client, reading.list_entries, filters, None if every else limit, shown)
 
 
@@ -152,7 +152,7 @@ def capture(out: Output, text: str, **options: Any) -> None:
     """Hand in a work log, or `-` for standard input. Its paragraphs become candidates."""
     out.expect(captures.Captured)
     client = open_client()
-    out.one(client.capture(text=text_or_stdin(text), **scope(client, given(options))))
+    out.one(client.capture(text=text_or_stdin(text), **in_project(client, given(options))))
 
 
 @memory_command.command()

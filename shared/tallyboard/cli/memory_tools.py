@@ -6,14 +6,15 @@ from typing import Any
 
 import click
 
+from tallyboard import evaluation
 from tallyboard.cli.commands import Command
+from tallyboard.cli.connection import open_client_with_model, say
 from tallyboard.cli.imports import progress, read_limited
 from tallyboard.cli.options import given
 from tallyboard.cli.output import Output, output_options, to_json
-from tallyboard.cli.scope import project_options, scope
-from tallyboard.cli.session import open_client_with_model, say
+from tallyboard.cli.project_choice import in_project, project_options
 from tallyboard.errors import TallyError
-from tallyboard.importers import evaluation, notes
+from tallyboard.importers import notes
 from tallyboard.importers.backlog import decode
 from tallyboard.kernel.fields import Result
 from tallyboard.upkeep.sweep import JobRun
@@ -69,7 +70,9 @@ def import_(out: Output, files: tuple[Path, ...], **options: Any) -> None:
         skipped += passed
     client = open_client_with_model()
     with progress(len(found)) as advance:
-        created = notes.bring(client, found, scope(client, given(options)).get("project"), advance)
+        created = notes.bring(
+            client, found, in_project(client, given(options)).get("project"), advance
+        )
     out.one(NotesImported(created=created, existing=len(found) - created, skipped=skipped))
 
 

@@ -7,9 +7,9 @@ from typing import Any, get_args
 import click
 
 from tallyboard.cli.commands import Command
+from tallyboard.cli.connection import load_settings, open_client, say
 from tallyboard.cli.options import F, argument, field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import load_settings, open_client, say
 from tallyboard.client.client import Client
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import Operation

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from tallyboard.cli.commands import Command, Group
+from tallyboard.cli.connection import default_project, open_client, say
 from tallyboard.cli.operations import command_for
 from tallyboard.cli.options import F, idempotency_option
 from tallyboard.cli.output import Output, output_options
 from tallyboard.cli.runtime import FILE, Crew, worker_options
-from tallyboard.cli.session import default_project, open_client, say
 from tallyboard.client.client import Client
 from tallyboard.errors import TallyError
 from tallyboard.kernel.fields import MAX_REQUEST_BYTES

@@ -6,8 +6,8 @@ from typing import TextIO
 import click
 
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import say
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import say
 from tallyboard.errors import TallyError
 from tallyboard.prose import concision
 from tallyboard.prose.profiles import PROFILES, ProfileName

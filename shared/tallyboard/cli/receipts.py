@@ -7,9 +7,9 @@ import click
 
 from tallyboard.auditing.receipts import MAX_RECEIPT_BYTES, check_receipt
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import open_client, say
 from tallyboard.cli.ledger import EXISTING, read_keys
 from tallyboard.cli.output import Output, output_options, to_json
-from tallyboard.cli.session import open_client, say
 from tallyboard.errors import TallyError
 from tallyboard.kernel.files import read_json
 from tallyboard.terminal import one_line

@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from tallyboard.cli.commands import Command, Group
+from tallyboard.cli.connection import load_settings, open_client, say
 from tallyboard.cli.output import Output, output_options
 from tallyboard.cli.runtime import FILE
-from tallyboard.cli.session import load_settings, open_client, say
 from tallyboard.kernel.admission import Input, admit, cost
 from tallyboard.kernel.fields import Result
 from tallyboard.kernel.tokens import estimate_tokens

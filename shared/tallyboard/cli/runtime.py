@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import load_settings, say
 from tallyboard.cli.options import F
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import load_settings, say
 from tallyboard.client.client import Client
 from tallyboard.routing.roster import TIERS, load_roster
 from tallyboard.worker.attempt import Recipe

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from tallyboard.cli.commands import Command
-from tallyboard.cli.session import get_model, load_settings
+from tallyboard.cli.connection import get_model, load_settings
 from tallyboard.config import is_loopback
 from tallyboard.settings import Settings
 from tallyboard.store.locations import describe_database

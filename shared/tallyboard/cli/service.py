@@ -6,8 +6,8 @@ import sys
 import click
 
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import connection_flags, load_settings, say
 from tallyboard.cli.serve import DEFAULT_PORT
-from tallyboard.cli.session import connection_flags, load_settings, say
 from tallyboard.installers import service
 from tallyboard.installers.program import board_flags, program
 

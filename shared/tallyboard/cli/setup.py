@@ -9,7 +9,8 @@ from pathlib import Path
 import click
 
 from tallyboard.cli.commands import Command
-from tallyboard.cli.session import connection_flags, load_settings, open_users_client, say
+from tallyboard.cli.connection import connection_flags, load_settings, open_users_client, say
+from tallyboard.client.git import locate
 from tallyboard.client.keyring import SavedKey
 from tallyboard.errors import TallyError
 from tallyboard.installers.agents import HOOKS, Installation, files_of
@@ -19,7 +20,6 @@ from tallyboard.kernel.identity import role_of
 from tallyboard.sessions import session_name
 from tallyboard.settings import Settings
 from tallyboard.terminal import inert
-from tallyboard.worker.git import locate
 
 CHECK_SECONDS = 60
 TO_TRUST = {

@@ -10,11 +10,11 @@ from tallyboard.briefing.bundle import GetBundle
 from tallyboard.cli import bulk
 from tallyboard.cli.artifacts import read_content
 from tallyboard.cli.commands import Group
+from tallyboard.cli.connection import default_project, open_client, say
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.scope import project_options, scope, tolerating_new_project
-from tallyboard.cli.session import default_project, open_client, say
+from tallyboard.cli.project_choice import in_project, project_options, tolerating_new_project
 from tallyboard.client.client import Client
 from tallyboard.forum import watching
 from tallyboard.tasks import deliveries, handoff, leases, lifecycle, verdicts, vouching
@@ -71,7 +71,7 @@ def add(
 def list_(out: Output, limit: int, every: bool, **options: Any) -> None:
     """List tasks, newest first."""
     client = open_client()
-    filters = scope(client, given(options))
+    filters = in_project(client, given(options))
     with tolerating_new_project(options, lambda: out.many([], Task, LISTED)):
         print_list(out, client, list_tasks, filters, None if every else limit, LISTED)
 
@@ -148,7 +148,7 @@ def next_(out: Output, **options: Any) -> None:
     """Claim the most urgent ready task."""
     out.expect(Next)
     client = open_client()
-    queue = scope(client, given(options))
+    queue = in_project(client, given(options))
     taken = client.next_task(**queue)
     out.one(taken, TO_WORK_ON)
     if not taken.task:

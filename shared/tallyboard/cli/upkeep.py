@@ -5,8 +5,8 @@ from contextlib import closing
 import click
 
 from tallyboard.cli.commands import Command
+from tallyboard.cli.connection import load_settings, open_client, say
 from tallyboard.cli.output import Output, output_options
-from tallyboard.cli.session import load_settings, open_client, say
 from tallyboard.kernel.board import Board
 from tallyboard.store import schema
 from tallyboard.upkeep.activity import Change

@@ -5,10 +5,10 @@ from typing import Any
 import click
 
 from tallyboard.cli.commands import Command
+from tallyboard.cli.connection import open_client, say
 from tallyboard.cli.options import field_options, given
+from tallyboard.cli.project_choice import in_project, project_options
 from tallyboard.cli.runtime import Crew, worker_options
-from tallyboard.cli.scope import project_options, scope
-from tallyboard.cli.session import open_client, say
 from tallyboard.tasks.queue import Queue
 
 
@@ -29,7 +29,7 @@ def work_command(until_empty: bool, max_tasks: int | None, **options: Any) -> No
     plan, filters = options["plan"], given(options)
     if plan and "project" not in filters:
         filters["all_projects"] = True
-    queue = scope(client, filters)
+    queue = in_project(client, filters)
     if options["project"] and crew.me.role != "guest":
         client.list_tasks(project=options["project"], limit=1)  # Refuses a mistyped one.
     if plan:

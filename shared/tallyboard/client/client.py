@@ -31,7 +31,17 @@ from tallyboard.memory import (
     writing,
 )
 from tallyboard.memory.searching import SearchEntries, search_entries
-from tallyboard.plans import budgets, campaigns, creating, deciding, gates, room, runs, steps
+from tallyboard.plans import (
+    budgets,
+    campaigns,
+    creating,
+    deciding,
+    gates,
+    reports,
+    room,
+    runs,
+    steps,
+)
 from tallyboard.plans import reading as plans
 from tallyboard.projects import projects
 from tallyboard.routing import router
@@ -190,7 +200,7 @@ class Client:
     start_run = _method(runs.start_run, runs.StartRun)
     expand_run = _method(runs.expand_run, runs.ExpandRun)
     declare_campaign = _method(campaigns.declare_campaign, campaigns.DeclareCampaign)
-    ingest_status = _method(campaigns.ingest_status, campaigns.IngestStatus)
+    ingest_status = _method(reports.ingest_status, reports.IngestStatus)
     raise_gate = _method(gates.raise_gate, gates.RaiseGate)
     list_gates = _method(gates.list_gates, gates.ListGates)
     get_gate = _method(gates.get_gate, gates.OneGate)

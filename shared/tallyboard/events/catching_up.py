@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tallyboard.events.reasons import END, Reason
+from tallyboard.events.reasons import Reason
 from tallyboard.events.window import (
     NOTES,
     STATUS,
@@ -20,7 +20,7 @@ from tallyboard.events.window import (
     within_journal,
 )
 from tallyboard.forum.posts import PostAttachment
-from tallyboard.kernel.batches import Answer, ReadBatch, json_object
+from tallyboard.kernel.batches import JOURNAL_END, Answer, ReadBatch, json_object
 from tallyboard.kernel.fields import Result
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
@@ -124,7 +124,7 @@ def catch_up(batch: ReadBatch, request: CatchUp) -> Answer[Missed]:
     batch.require(THROUGH_EXISTS)
     if request.cursor is None:
         request = request.model_copy(update={"since_ack": True})
-    window = examine(batch, request, ITEM, MAX_EVENTS, end=f"coalesce(:through, {END})")
+    window = examine(batch, request, ITEM, MAX_EVENTS, end=f"coalesce(:through, {JOURNAL_END})")
     return Answer(Missed, window, lambda found: _within_budget(found, request.max_tokens))
 
 

@@ -1,8 +1,8 @@
 """The heartbeat: it keeps a session and its leases alive, and says once that something waits."""
 
-from tallyboard.events.reasons import ABOUT, END, IS_EVENT, ROWS_PER_POLL, reason
+from tallyboard.events.reasons import ABOUT, IS_EVENT, ROWS_PER_POLL, reason
 from tallyboard.events.window import REGISTERED, UNTRUSTED
-from tallyboard.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.kernel.batches import JOURNAL_END, Answer, WriteBatch, json_object
 from tallyboard.kernel.fields import Request, Result
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
@@ -25,7 +25,7 @@ IS_A_VERDICT_ON_MINE = """
         SELECT agent FROM delivery WHERE id = json_extract(j.body, '$.delivery_id')
     )
 """
-EXAMINED = f"min(@mark + {ROWS_PER_POLL}, {END})"
+EXAMINED = f"min(@mark + {ROWS_PER_POLL}, {JOURNAL_END})"
 UNREAD = f"""(
     SELECT count(*) FROM journal j NOT INDEXED {ABOUT}
     WHERE j.seq > @mark AND j.seq <= {EXAMINED} AND {IS_EVENT} AND (

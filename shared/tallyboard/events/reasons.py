@@ -14,7 +14,6 @@ REASONS: tuple[str, ...] = get_args(Reason)
 """Strongest first."""
 
 ROWS_PER_POLL = 5000
-END = "(SELECT coalesce(max(seq), 0) FROM journal)"
 
 # A journal row `j` with what it is about: a post `p` in the thread `h`, a task `t`, or all three.
 # A row that is about none of them is a *notice*, whose body says whom it is `to` and `about` what.

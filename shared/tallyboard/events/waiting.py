@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tallyboard.errors import TallyError
-from tallyboard.events.reasons import ABOUT, END, IS_EVENT, ROWS_PER_POLL, reason
-from tallyboard.kernel.batches import Answer, ReadBatch, json_array, json_object
+from tallyboard.events.reasons import ABOUT, IS_EVENT, ROWS_PER_POLL, reason
+from tallyboard.kernel.batches import JOURNAL_END, Answer, ReadBatch, json_array, json_object
 from tallyboard.kernel.board import Board
 from tallyboard.kernel.fields import Result, to_json
 from tallyboard.store import trace
@@ -88,4 +88,4 @@ def _news(waiters: list[Waiter], batch: ReadBatch) -> Answer[News]:
                 AND {reason("w.name")} IS NOT NULL
         )
     """
-    return Answer(News, json_object(end=END, concerned=json_array("w.key", concerned)))
+    return Answer(News, json_object(end=JOURNAL_END, concerned=json_array("w.key", concerned)))

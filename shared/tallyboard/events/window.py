@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tallyboard.events.reasons import ABOUT, END, IS_EVENT, REASONS, ROWS_PER_POLL, Scope, reason
-from tallyboard.kernel.batches import ReadBatch
+from tallyboard.events.reasons import ABOUT, IS_EVENT, REASONS, ROWS_PER_POLL, Scope, reason
+from tallyboard.kernel.batches import JOURNAL_END, ReadBatch
 from tallyboard.kernel.fields import MAX_INTEGER, Request
 from tallyboard.store.guards import Guard, refuse
 
@@ -41,16 +41,18 @@ UNTRUSTED = """(
 
 def within_journal(field: str) -> Guard:
     return Guard(
-        f"coalesce(:{field}, 0) <= {END}",
+        f"coalesce(:{field}, 0) <= {JOURNAL_END}",
         refuse("INVALID_BODY", f"`{field}` is past the journal's end, which is {{detail}}."),
-        detail=END,
+        detail=JOURNAL_END,
     )
 
 
 CURSOR_EXISTS = within_journal("cursor")
 
 
-def examine(batch: ReadBatch, request: FromCursor, item: str, limit: int, end: str = END) -> str:
+def examine(
+    batch: ReadBatch, request: FromCursor, item: str, limit: int, end: str = JOURNAL_END
+) -> str:
     """SQL for `{start, end, agent, found}`, where `found` is `item` for up to `limit` + 1 events.
 
     `item` can name the row `j`, what it is about, and `reason`.

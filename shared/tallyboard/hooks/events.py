@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from tallyboard.client.git import git_bytes, locate, project_of
 from tallyboard.client.hosts import VARIABLE, Host, Session, enclosing_session
 from tallyboard.client.keyring import digest, make_private_folder
 from tallyboard.hooks.dialects import Event
 from tallyboard.hooks.line import Line
 from tallyboard.sessions import notice
 from tallyboard.terminal import one_line
-from tallyboard.worker.git import git_bytes, locate, project_of
 
 BRIEF_TOKENS = 150
 CONTEXT_TOKENS = 400

@@ -120,9 +120,21 @@ def parse(model: type[R], record: Any, line: int) -> R:
         raise malformed(line, f"`{name}`: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
-def json_lines(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+def _lines(text: str) -> list[str]:
     # Not splitlines(), which also splits at the separators that a JSON string may hold.
-    for line, written in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+    return re.split(r"\r\n|\r|\n", text)
+
+
+def markdown_lines(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is in a code block, where `#` starts no heading."""
+    fenced = False
+    for line in _lines(text):
+        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        yield line, fenced
+
+
+def json_lines(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for line, written in enumerate(_lines(text), 1):
         if written.strip():
             yield line, _record(written, line)
 

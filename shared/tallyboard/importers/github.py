@@ -15,6 +15,7 @@ from tallyboard.importers.backlog import (
     Seconds,
     Text,
     malformed,
+    markdown_lines,
     parse,
     why,
 )
@@ -31,11 +32,9 @@ _SECTION_TITLE = re.compile(r"#+ .*|\*\*[^*]+\*\*:?\s*")
 
 
 def _criterion(body: str) -> str:
-    """The section with that title, less a template's comments. In a code block, `#` is no title."""
+    """The section with that title, less a template's comments."""
     found: list[str] | None = None
-    fenced = False
-    for line in re.sub(r"<!--.*?(-->|\Z)", "", body, flags=re.DOTALL).splitlines():
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
+    for line, fenced in markdown_lines(re.sub(r"<!--.*?(-->|\Z)", "", body, flags=re.DOTALL)):
         if found is None:
             if not fenced and (title := _CRITERION_TITLE.match(line)):
                 found = [title[1] or ""]

@@ -6,7 +6,7 @@ from typing import Any
 
 from tallyboard.client.client import Client
 from tallyboard.errors import TallyError
-from tallyboard.importers.backlog import json_lines, malformed
+from tallyboard.importers.backlog import json_lines, malformed, markdown_lines
 from tallyboard.kernel.fields import KIB, to_json
 from tallyboard.kernel.validation import validate
 from tallyboard.memory.models import MAX_TEXT
@@ -76,10 +76,9 @@ def _from_markdown(name: str, text: str) -> Iterator[tuple[int, Note]]:
 
 
 def _sections(text: str) -> Iterator[tuple[int, str, list[str]]]:
-    start, heading, fenced = 1, "", False
+    start, heading = 1, ""
     lines: list[str] = []
-    for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1):
-        fenced ^= line.lstrip().startswith(("```", "~~~"))
+    for number, (line, fenced) in enumerate(markdown_lines(text), 1):
         if not fenced and (title := _HEADING.match(line)):
             yield start, heading, lines
             start, heading, lines = number, re.sub(r"\s+#+$", "", title[1].strip()), []

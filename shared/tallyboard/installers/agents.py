@@ -9,9 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tallyboard.client.git import git
 from tallyboard.errors import TallyError
 from tallyboard.installers.edits import Edits, Table
-from tallyboard.worker.git import git
 
 SERVER = "tallyboard"
 TEMPLATES = Path(__file__).with_name("templates")

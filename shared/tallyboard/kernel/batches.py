@@ -17,6 +17,7 @@ R_co = TypeVar("R_co", bound=Result, covariant=True)
 
 # A slow clock on one machine must not move the board's time back, or a lease would revive.
 NOW = "max(:clock, coalesce((SELECT at FROM journal ORDER BY seq DESC LIMIT 1), 0))"
+JOURNAL_END = "(SELECT coalesce(max(seq), 0) FROM journal)"
 AGENT = "(SELECT name FROM agent WHERE key_hash = :key_hash AND role = :role)"
 
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from tallyboard.kernel.batches import Answer, ReadBatch, json_array, json_object
+from tallyboard.kernel.batches import JOURNAL_END, Answer, ReadBatch, json_array, json_object
 from tallyboard.kernel.fields import Count, Line, Request, Result, Word
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
@@ -74,7 +74,7 @@ SOURCE = "FROM journal j LEFT JOIN seal s ON s.seq = j.seq"
 EXISTS = Guard(
     "EXISTS (SELECT 1 FROM journal WHERE seq = :seq)",
     refuse("NOT_FOUND", "There is no entry {seq}. The ledger ends at {detail}."),
-    "(SELECT coalesce(max(seq), 0) FROM journal)",
+    JOURNAL_END,
 )
 
 

@@ -2,11 +2,19 @@
 
 from typing import Any, Literal
 
-from tallyboard.kernel.batches import Answer, ReadBatch, json_array, json_bool, json_object
+from tallyboard.kernel.batches import (
+    JOURNAL_END,
+    Answer,
+    ReadBatch,
+    json_array,
+    json_bool,
+    json_object,
+)
 from tallyboard.kernel.fields import Result
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
 from tallyboard.kernel.pages import Page, PageRequest, page
+from tallyboard.tasks.graph import LINKS, OPEN_BLOCKERS
 from tallyboard.tasks.posting import COLUMNS, MARKS
 
 RecordType = Literal[
@@ -29,10 +37,6 @@ class RecordPage(Page[Records]):
     """The journal's last row when the page was read."""
 
 
-def _linked(column: str, edges: str) -> str:
-    return f"FROM edge e CROSS JOIN task o ON o.number = e.{column} WHERE {edges}"
-
-
 def _json(alias: str, names: str) -> dict[str, str]:
     return {name: f"json({alias}.{name})" for name in names.split()}
 
@@ -41,15 +45,9 @@ _TASK = json_object(
     "t",
     "id number author status attempts created_at closed_at",
     **{name: journalled for name, (_, _, journalled) in COLUMNS.items()} | MARKS,
-    blockers_add_up=json_bool(
-        f"""t.blockers = (
-            SELECT count(*) {_linked("blocker", "e.waiter = t.number")} AND o.status != 'accepted'
-        )"""
-    ),
-    depends_on=json_array(
-        "o.id", _linked("blocker", "e.waiter = t.number AND kind = 'dependency'")
-    ),
-    parent=f"""(SELECT o.id {_linked("waiter", "e.blocker = t.number AND kind = 'child'")})""",
+    blockers_add_up=json_bool(f"t.blockers = {OPEN_BLOCKERS}"),
+    depends_on=LINKS["depends_on"],
+    parent=LINKS["parent"],
 )
 _LEASE = json_object("l", "agent state notes", id="t.id || '#' || l.fence")
 _DELIVERY = json_object(
@@ -104,9 +102,8 @@ def list_records(batch: ReadBatch, request: ListRecords) -> Answer[RecordPage]:
         WHERE t.rowid > :cursor ORDER BY t.rowid LIMIT :limit + 1
     """
     listed = page(batch, request, RecordPage, rows, newest_first=False)
-    as_of = "(SELECT coalesce(max(seq), 0) FROM journal)"
     return Answer(
         RecordPage,
-        json_object(page=f"json({listed.sql})", as_of=as_of),
+        json_object(page=f"json({listed.sql})", as_of=JOURNAL_END),
         lambda found: listed.amend(found["page"]) | {"as_of": found["as_of"]},
     )

@@ -6,7 +6,7 @@ entry holds a *substitute*: that body with its text blanked.
 
 import json
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from tallyboard.errors import TallyError
 from tallyboard.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
@@ -16,6 +16,7 @@ from tallyboard.kernel.fields import Line, Result, to_json
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
 from tallyboard.ledger.entries import EXISTS, OneSeq
+from tallyboard.ledger.places import ITS_TASK, Place, named_artifacts, place_of
 from tallyboard.memory.deleting import erase_entry
 from tallyboard.store.guards import Guard
 
@@ -52,44 +53,6 @@ class Found(Result):
     """The redaction that stands on the subject, if there is one."""
     latest: int
 
-
-class Place(NamedTuple):
-    table: str
-    where: str
-    columns: str
-    """A field of the body, or `field=column`, for each piece of text."""
-
-    @property
-    def fields(self) -> dict[str, str]:
-        pairs = (each.partition("=") for each in self.columns.split())
-        return {field: column or field for field, _, column in pairs}
-
-
-_TASK = "(SELECT number FROM task WHERE id = :subject)"
-_BY_ID = "id = :subject"
-_VERDICT = Place("delivery", "id = :old ->> 'delivery_id'", "notes=verdict_notes")
-PLACES = {
-    "task.created task.edited": Place("task", _BY_ID, "title body acceptance repo labels metadata"),
-    "task.released task.handed_off": Place("lease", f"task = {_TASK}", "notes"),
-    "task.delivered": Place(
-        "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model"
-    ),
-    "task.accepted task.rejected": _VERDICT,
-    "task.attached": Place("attachment", f"task = {_TASK}", "name"),
-    "thread.created": Place("thread", _BY_ID, "title metadata"),
-    "post.created": Place("post", _BY_ID, "body metadata attachments"),
-    "forum.created": Place("forum", _BY_ID, "title description metadata"),
-    "entry.replied": Place("reply", "id = :old ->> 'id'", "notes=text"),
-    "gate.raised gate.approved gate.rejected": Place("gate", _BY_ID, "question risk notes"),
-    "plan.created plan.edited": Place("plan", _BY_ID, "title request context notes"),
-    "agent.registered agent.edited": Place("agent", _BY_ID, "description metadata"),
-    "project.edited": Place(
-        "project", "'project:' || key = :subject", "display_name description repo"
-    ),
-    "claim.made": Place("claim", _BY_ID, "scope"),
-}
-ELSEWHERE = Place("", "", "notes name about")
-"""For the kinds whose text is in the journal alone."""
 
 STANDING = f"subject = '{LEDGER}' AND body ->> 'subject' = {{}}"
 IS_AS_IT_WAS_READ = Guard(
@@ -129,16 +92,6 @@ def _find(seq: int, batch: ReadBatch) -> Answer[Found]:
     return Answer(Found, json_object(rows=rows, earlier=earlier, latest=latest))
 
 
-def named_artifacts(body: dict[str, Any]) -> list[str]:
-    delivered = body.get("content_sha256") if body.get("verify_mode") == "stored" else None
-    attached = [each["sha256"] for each in body.get("attachments", [])]
-    return list(dict.fromkeys(filter(None, [delivered, body.get("sha256"), *attached])))
-
-
-def _place(row: Stored) -> Place:
-    return next((place for kinds, place in PLACES.items() if row.kind in kinds.split()), ELSEWHERE)
-
-
 def _blank(field: str, value: Any) -> Any:
     if field == "attachments":
         return [each | {"name": each["name"] and BLANK} for each in value]
@@ -163,7 +116,9 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
     body = bodies[row.seq] or {}
     named = [] if request.only == "body" else named_artifacts(body)
     artifacts = [each for each in named if each not in before["artifacts"]]
-    texts = {x: body[x] for x in _place(row).fields if body.get(x) and request.only != "artifacts"}
+    texts = {
+        x: body[x] for x in place_of(row.kind).fields if body.get(x) and request.only != "artifacts"
+    }
     blanks = {x: blank for x, text in texts.items() if (blank := _blank(x, text)) != text}
     batch.bind(subject=row.subject, latest=found.latest, reason=request.reason)
     batch.require(IS_AS_IT_WAS_READ)
@@ -180,10 +135,10 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
             other = bodies[each.seq] or {}
             if repeated := {x: blanks[x] for x in blanks if other.get(x) == texts[x]}:
                 substitutes[each.seq] = bodies[each.seq] = other | repeated
-                for name in repeated.keys() & _place(each).fields.keys():
-                    _blank_record(batch, _place(each), other, name, blanks[name])
+                for name in repeated.keys() & place_of(each.kind).fields.keys():
+                    _blank_record(batch, place_of(each.kind), other, name, blanks[name])
         for name, blank in blanks.items():
-            _blank_replies(batch, {name, _place(row).fields[name]}, texts[name], blank)
+            _blank_replies(batch, {name, place_of(row.kind).fields[name]}, texts[name], blank)
         _finish(batch, row, substitutes, artifacts, before)
     last = f"FROM journal WHERE subject = '{LEDGER}' ORDER BY seq DESC LIMIT 1"
     told = json_object(
@@ -197,7 +152,7 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
         if not is_an_entry
         and any(
             (text := (bodies[each.seq] or {}).get(x)) and _blank(x, text) != text
-            for x in _place(each).fields
+            for x in place_of(each.kind).fields
         )
     ]
     batch.bind(
@@ -246,9 +201,8 @@ def _finish(
     if substitutes and row.kind in ("thread.created", "post.created"):
         batch.run(REINDEX)
         batch.run(DROP_TERMS)
-    batch.run(
-        f"UPDATE lease SET progress = NULL WHERE task = {_TASK}"
-    )  # It has no entry of its own.
+    # A lease's progress has no entry of its own.
+    batch.run(f"UPDATE lease SET progress = NULL WHERE task = {ITS_TASK}")
     compact_indexes(batch, "document")
     # An earlier redaction's substitutes can hold this text, so it is erased, and this one says
     # all that it did.

@@ -10,7 +10,14 @@ from functools import partial
 from typing import Any
 
 from tallyboard.errors import TallyError
-from tallyboard.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
+from tallyboard.kernel.batches import (
+    JOURNAL_END,
+    Answer,
+    ReadBatch,
+    WriteBatch,
+    json_array,
+    json_object,
+)
 from tallyboard.kernel.board import Board
 from tallyboard.kernel.fields import KIB, Result, to_json
 from tallyboard.ledger import merkle
@@ -45,7 +52,7 @@ class Tail(Head):
 
 _HEAD = {
     "origin": "(SELECT 'tallyboard/' || id FROM agent WHERE name = 'operator')",
-    "end": "(SELECT coalesce(max(seq), 0) FROM journal)",
+    "end": JOURNAL_END,
 }
 HEAD = f"json((SELECT {json_object('c', 'size note verifier_key', **_HEAD)} FROM checkpoint c))"
 _HEIGHTS = to_json(list(range(52, -1, -1)))

@@ -8,9 +8,10 @@ from tallyboard.kernel.identity import Role, new_id
 from tallyboard.kernel.operation import operation
 from tallyboard.kernel.pages import Page, PageRequest, beyond_cursor, page
 from tallyboard.memory.contradictions import contradiction
+from tallyboard.memory.excerpts import Excerpt, excerpt_json, read_excerpts
 from tallyboard.memory.models import ARE_EQUAL, entry_number
+from tallyboard.memory.retiring import retire
 from tallyboard.memory.words import any_of
-from tallyboard.memory.writing import retire
 from tallyboard.projects.projects import PROJECT_KEY
 from tallyboard.store.guards import Guard, refuse
 
@@ -50,14 +51,8 @@ class ConflictPage(Page[Conflict]):
     pass
 
 
-class Compared(Result):
-    number: int
-    fingerprint: str
-    text: str
-
-
-class Groups(Result):
-    groups: list[list[Compared]]
+class Neighbours(Result):
+    groups: list[list[Excerpt]]
 
 
 CONFLICTS = """
@@ -120,7 +115,6 @@ def resolve_conflict(batch: WriteBatch, request: Resolve) -> Answer[Conflict]:
     return Answer(Conflict, f"(SELECT {CONFLICT} {THIS_CONFLICT})")
 
 
-_COMPARED = json_object("e", "number fingerprint", text=f"substr(e.text, 1, {COMPARED_CHARACTERS})")
 _UNCHANGED = """(
     SELECT count(*) FROM entry
     WHERE (number, fingerprint) IN (VALUES (:one, :one_print), (:other, :other_print))
@@ -132,8 +126,7 @@ def raise_conflicts(batch: WriteBatch, limit: int) -> None:
     """Compare each new or edited entry with those of its project that share most of its words."""
     waiting = f"""FROM entry e INDEXED BY entry_to_compare
         WHERE NOT compared AND status = 'active' LIMIT {limit}"""
-    everyone = json_object(groups=f"json_array({json_array(_COMPARED, waiting)})")
-    [entries] = batch.board.read(lambda _: Answer(Groups, everyone)).groups
+    entries = read_excerpts(batch, waiting, COMPARED_CHARACTERS)
     groups = batch.board.read(lambda read: _neighbours(read, entries)).groups if entries else []
     for entry, neighbours in zip(entries, groups, strict=True):
         for other in neighbours:
@@ -152,7 +145,7 @@ def raise_conflicts(batch: WriteBatch, limit: int) -> None:
     """)
 
 
-def _neighbours(batch: ReadBatch, entries: list[Compared]) -> Answer[Groups]:
+def _neighbours(batch: ReadBatch, entries: list[Excerpt]) -> Answer[Neighbours]:
     batch.bind(asked=to_json([[each.number, any_of(each.text) or '""'] for each in entries]))
     nearest = f"""
         FROM entry_text CROSS JOIN entry e ON e.number = entry_text.rowid
@@ -163,11 +156,13 @@ def _neighbours(batch: ReadBatch, entries: list[Compared]) -> Answer[Groups]:
             AND e.number != json_extract(asked.value, '$[0]')
         ORDER BY rank LIMIT {NEIGHBOURS}
     """
-    groups = json_array(json_array(_COMPARED, nearest), "FROM json_each(:asked) asked")
-    return Answer(Groups, json_object(groups=groups))
+    groups = json_array(
+        json_array(excerpt_json(COMPARED_CHARACTERS), nearest), "FROM json_each(:asked) asked"
+    )
+    return Answer(Neighbours, json_object(groups=groups))
 
 
-def _raise(batch: WriteBatch, one: Compared, other: Compared, reason: str) -> None:
+def _raise(batch: WriteBatch, one: Excerpt, other: Excerpt, reason: str) -> None:
     batch.bind(one=one.number, one_print=one.fingerprint, other=other.number)
     batch.bind(other_print=other.fingerprint, conflict=new_id("cnf"), reason=reason)
     batch.run(f"""

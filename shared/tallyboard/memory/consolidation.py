@@ -1,12 +1,12 @@
 """The upkeep steps that tidy entries. Only equal ones are archived, never similar ones."""
 
-from tallyboard.kernel.batches import Answer, WriteBatch, json_array, json_object
+from tallyboard.kernel.batches import JOURNAL_END, WriteBatch, json_object
 from tallyboard.kernel.fields import to_json
-from tallyboard.memory.conflicts import Groups
+from tallyboard.memory.excerpts import read_excerpts
 from tallyboard.memory.model import embedder, model_name
 from tallyboard.memory.models import ARE_EQUAL, IS_CURRENT
 from tallyboard.memory.responding import CONFIRMING
-from tallyboard.memory.writing import retire, supersede_on_topic
+from tallyboard.memory.retiring import retire, supersede_on_topic
 
 # Other agents that confirmed the entry `e` as it stands, or wrote the very same thing.
 CONFIRMATIONS = """(
@@ -58,7 +58,7 @@ def promote_candidates(batch: WriteBatch, limit: int) -> None:
         WHERE times >= :needed AND 1 - (1 - confidence) / (1 << min(times, 20)) >= :sure - 1e-9
         ORDER BY number LIMIT {limit}
     """
-    batch.carry(mark="(SELECT coalesce(max(seq), 0) FROM journal)")
+    batch.carry(mark=JOURNAL_END)
     body = json_object(status="'active'")
     batch.record("entry.promoted", "e.id", body, f"FROM entry e WHERE e.number IN ({confirmed})")
     promoted = "SELECT subject FROM journal WHERE seq > @mark AND kind = 'entry.promoted'"
@@ -71,11 +71,9 @@ def fill_vectors(batch: WriteBatch, limit: int) -> None:
     """Embed the entries that were written without this model. It loads only if there are some."""
     found, name = [], model_name(batch.settings)
     if name:
-        entry = json_object("e", "number fingerprint", text="substr(e.text, 1, 4000)")
         lacking = f"""FROM searchable s CROSS JOIN entry e USING (number)
             WHERE s.model IS NULL OR s.model < '{name}' OR s.model > '{name}' LIMIT {limit}"""
-        sql = json_object(groups=f"json_array({json_array(entry, lacking)})")
-        [found] = batch.board.read(lambda _: Answer(Groups, sql)).groups
+        found = read_excerpts(batch, lacking, 4000)
     model = embedder(batch.settings) if found else None
     vectors = {f"vector{each.number}": model.embed(each.text) for each in found if model}
     rows = [f"({x.number}, '{x.fingerprint}', :vector{x.number})" for x in found if model]

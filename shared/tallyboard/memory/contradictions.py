@@ -16,54 +16,12 @@ MAX_WORDS = 40
 
 NEGATIONS = frozenset(["not", "no", "never", "without"])
 FILLER = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "do",
-        "does",
-        "did",
-        "now",
-        "currently",
-        "still",
-        "longer",
-        "anymore",
-        "any",
-        "more",
-        "actually",
-        "really",
-        "our",
-        "we",
-        "it",
-        "its",
-        "that",
-        "this",
-        "by",
-        "default",
-        "please",
-        "always",
-        "must",
-        "should",
-    ]
+    """a an the do does did now currently still longer anymore any more actually really our we
+    it its that this by default please always must should""".split()
 )
 # After one of these, a statement has named its subject and what follows is its value.
 LINKING = frozenset(
-    [
-        "be",
-        "use",
-        "run",
-        "listen",
-        "live",
-        "point",
-        "default",
-        "expire",
-        "take",
-        "return",
-        "set",
-        "store",
-        "=",
-        ":",
-    ]
+    """be use run listen live point default expire take return set store = :""".split()
 )
 # A report of something that happened stays true beside another.
 REPORTING = re.compile(r"(\w+ed|wrote|ran|made|found|saw|took|built|sent|todo|see)")

@@ -6,7 +6,8 @@ from tallyboard.kernel.fields import Result
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
 from tallyboard.memory.models import OneEntry, entry_number, find_entry
-from tallyboard.memory.writing import IS_THE_CALLERS, drop_what_rested_on_its_text
+from tallyboard.memory.retiring import drop_what_rested_on_its_text
+from tallyboard.memory.writing import IS_THE_CALLERS
 
 
 class Deleted(Result):

@@ -1,7 +1,14 @@
 """Deciding a gate, and who may."""
 
 from tallyboard.errors import TallyError
-from tallyboard.kernel.batches import Answer, WriteBatch, json_array, json_bool, json_object
+from tallyboard.kernel.batches import (
+    JOURNAL_END,
+    Answer,
+    WriteBatch,
+    json_array,
+    json_bool,
+    json_object,
+)
 from tallyboard.kernel.fields import (
     AgentName,
     Body,
@@ -15,8 +22,8 @@ from tallyboard.kernel.fields import (
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.names import active_member
 from tallyboard.kernel.operation import operation
-from tallyboard.plans.campaigns import accept_reported
 from tallyboard.plans.gates import EXISTS, IS_AN_APPROVER, THE_GATE, THIS_GATE, Gate, OneGate
+from tallyboard.plans.reports import accept_reported
 from tallyboard.store.guards import Guard, refuse
 from tallyboard.tasks import graph
 from tallyboard.tasks.access import task_number
@@ -168,7 +175,7 @@ def set_approver(batch: WriteBatch, request: SetApprover) -> Answer[Approver]:
 
 def settle_gates(batch: WriteBatch, limit: int) -> None:
     """The upkeep job. What waited only for a deadline's approval is accepted here."""
-    batch.run("UPDATE op SET mark = (SELECT coalesce(max(seq), 0) FROM journal)")
+    batch.run(f"UPDATE op SET mark = {JOURNAL_END}")
     end_lapsed_gates(batch)
     by_deadline = "SELECT number FROM gate WHERE status = 'approved' AND decided_by IS NULL"
     _let_through(batch, f"SELECT task FROM gated WHERE gate IN ({by_deadline})")

@@ -5,13 +5,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from tallyboard.kernel.batches import ReadBatch, WriteBatch, json_array, json_object
+from tallyboard.kernel.batches import ReadBatch, WriteBatch, json_object
 from tallyboard.kernel.fields import Body, Reference, Request, Title, Word, to_json
 from tallyboard.kernel.identity import new_id
 from tallyboard.plans import graphs
 from tallyboard.projects.projects import PROJECT_KEY, use_project
 from tallyboard.store.guards import Guard, refuse
 from tallyboard.tasks import posting
+from tallyboard.tasks.graph import LINKS
 from tallyboard.tasks.models import MAX_DEPENDENCIES, Acceptance, Review
 from tallyboard.tasks.queue import PLAN_ID
 
@@ -65,11 +66,6 @@ WANTED_EDGES = f"""
     CROSS JOIN json_each(n.value, '$.waits_for') w
     CROSS JOIN step o ON o.plan = s.plan AND o.key = w.value
 """
-DEPENDENCY_IDS = json_array(
-    "o.id",
-    """FROM edge e CROSS JOIN task o ON o.number = e.blocker
-    WHERE e.waiter = t.number AND e.kind = 'dependency'""",
-)
 OWN_PROJECT = """coalesce(
     (SELECT project FROM project_alias WHERE alias = n.value ->> 'project'), n.value ->> 'project',
     p.project
@@ -162,7 +158,7 @@ def add_steps(batch: WriteBatch, steps: list[dict[str, Any]], cause: str = "NULL
     batch.record(
         "task.created",
         "t.id",
-        posting.created_json(depends_on=DEPENDENCY_IDS, step=place),
+        posting.created_json(depends_on=LINKS["depends_on"], step=place),
         "FROM step s CROSS JOIN task t ON t.number = s.task WHERE s.task >= @mark",
         parent=f"coalesce({cause}, (SELECT min(seq) FROM journal WHERE subject = s.plan))",
     )

@@ -50,10 +50,15 @@ def end_leases(batch: WriteBatch, which: str, ending: Ending, notes: str | None 
     )
 
 
+def take_back(batch: WriteBatch, which: str, notes: str, ending: Ending = "ended") -> None:
+    """End the leases `l` that match `which`. Only one that had lapsed spends an attempt."""
+    end_leases(batch, f"{which} AND {LAPSED}", "expired")
+    end_leases(batch, which, ending, notes)
+
+
 def start_over(batch: WriteBatch, tasks: str) -> None:
     """End any work on `tasks`, since it is on text that no longer stands. No attempt is spent."""
-    end_leases(batch, f"l.task IN ({tasks}) AND {LAPSED}", "expired")
-    end_leases(batch, f"l.task IN ({tasks})", "ended", "The task's text changed. Take it again.")
+    take_back(batch, f"l.task IN ({tasks})", "The task's text changed. Take it again.")
 
 
 def end_lapsed_lease(batch: WriteBatch) -> None:

@@ -14,6 +14,18 @@ WAITERS = "SELECT waiter FROM edge WHERE blocker = @task"
 DEPENDENCY_IDS = json_array("id", f"FROM task WHERE number IN ({DEPENDENCIES})")
 PARENT_ID = f"(SELECT id FROM task WHERE number = {PARENT})"
 
+# The edges that the task `t` has, as ids.
+_BLOCKERS = "FROM edge e CROSS JOIN task o ON o.number = e.blocker WHERE e.waiter = t.number"
+LINKS = {
+    "depends_on": json_array("o.id", f"{_BLOCKERS} AND kind = 'dependency'"),
+    "children": json_array("o.id", f"{_BLOCKERS} AND kind = 'child'"),
+    "parent": """(
+        SELECT o.id FROM edge e CROSS JOIN task o ON o.number = e.waiter
+        WHERE e.blocker = t.number AND kind = 'child'
+    )""",
+}
+OPEN_BLOCKERS = f"(SELECT count(*) {_BLOCKERS} AND o.status != 'accepted')"
+
 DEPENDENCIES_EXIST = finds_none(
     f"SELECT value FROM json_each(:depends_on) WHERE {task_number('value')} IS NULL",
     refuse("NOT_FOUND", "`depends_on`: there is no task {detail}. Post it first."),

@@ -98,15 +98,6 @@ def _named(field: str) -> str:
     return f"{_BY_EXTERNAL_ID} AND t.external_id IN (SELECT value FROM json_each(:{field}))"
 
 
-def _linked(column: str, edges: str) -> str:
-    return f"FROM edge e CROSS JOIN task o ON o.number = e.{column} WHERE {edges}"
-
-
-LINKS = {
-    "depends_on": json_array("o.id", _linked("blocker", "e.waiter = @task AND kind != 'child'")),
-    "children": json_array("o.id", _linked("blocker", "e.waiter = @task AND kind = 'child'")),
-    "parent": f"(SELECT o.id {_linked('waiter', 'e.blocker = @task')})",
-}
 MEMBER = """(
     SELECT name FROM agent WHERE name = lower(:assignee) AND role = 'member' AND revoked_at IS NULL
 )"""
@@ -170,6 +161,6 @@ def _import_task(batch: WriteBatch, task: ImportedTask) -> None:
         )
     if task.depends_on or task.children or task.parent:
         batch.require(graph.ACYCLIC)
-    record_created(batch, **LINKS)
+    record_created(batch, **graph.LINKS)
     if task.group and task.status == "open":
         graph.accept_finished_groups(batch, "@task")

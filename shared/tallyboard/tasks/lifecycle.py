@@ -7,7 +7,7 @@ from tallyboard.kernel.operation import operation
 from tallyboard.store.guards import refuse
 from tallyboard.tasks import graph, guests
 from tallyboard.tasks.access import find_own_task, rule
-from tallyboard.tasks.attempts import STATE, end_lapsed_lease, end_leases, record_task
+from tallyboard.tasks.attempts import STATE, end_lapsed_lease, record_task, take_back
 from tallyboard.tasks.models import OneTask, Task
 from tallyboard.tasks.view import STATUS, answer_task
 
@@ -100,8 +100,7 @@ def close_task(batch: WriteBatch, request: CloseTask) -> Answer[Closed]:
     """Withdraw a task and end any lease on it. Tasks that wait for it stay blocked."""
     find_own_task(batch, request.task)
     batch.require(IS_NOT_CLOSED)
-    end_lapsed_lease(batch)
-    end_leases(batch, "l.task = @task", "ended", "The task was closed.")
+    take_back(batch, "l.task = @task", "The task was closed.")
     batch.run(STOP_WAITING_FOR_VERDICTS)
     batch.run("""
         UPDATE task SET status = 'closed', accepted_at = NULL, closed_at = @now WHERE number = @task

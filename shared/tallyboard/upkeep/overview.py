@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from tallyboard.events.reasons import ABOUT, END, ROWS_PER_POLL
+from tallyboard.events.reasons import ABOUT, ROWS_PER_POLL
 from tallyboard.events.window import NOTES, UNTRUSTED, Sequence
-from tallyboard.kernel.batches import Answer, ReadBatch, json_array, json_object
+from tallyboard.kernel.batches import JOURNAL_END, Answer, ReadBatch, json_array, json_object
 from tallyboard.kernel.fields import AgentName, Nothing, Reference, Request, Result, to_json
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
@@ -109,7 +109,7 @@ def list_changes(batch: ReadBatch, request: ListChanges) -> Answer[ChangePage]:
     With `actor`, a page covers a stretch of the journal, so it can be short and have a next.
     """
     batch.bind(after=request.after, actor=request.actor, before=int(request.cursor or 0))
-    top, floor, which = f"coalesce(nullif(:before, 0) - 1, {END})", ":after", "true"
+    top, floor, which = f"coalesce(nullif(:before, 0) - 1, {JOURNAL_END})", ":after", "true"
     if request.task is not None:
         find_task(batch, request.task)
         which = "j.subject = (SELECT id FROM task WHERE number = @task)"

@@ -1,6 +1,5 @@
 """One attempt at one task: run the command, check its result, and deliver it."""
 
-import json
 import secrets
 import threading
 import time
@@ -13,7 +12,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from tallyboard.client.client import Client
-from tallyboard.errors import TallyError, nearest
+from tallyboard.client.git import REDIRECTING, GitFailed
+from tallyboard.errors import TallyError
 from tallyboard.kernel.fields import KIB
 from tallyboard.plans.runs import expand_run
 from tallyboard.routing.roster import Roster
@@ -23,17 +23,14 @@ from tallyboard.tasks.models import Task
 from tallyboard.worker import judging
 from tallyboard.worker.calls import Calls, usual_tier
 from tallyboard.worker.command import AttemptFailed, Run, run
-from tallyboard.worker.git import REDIRECTING, GitFailed
 from tallyboard.worker.planning import plan_run
 from tallyboard.worker.policy import Policy
 from tallyboard.worker.prompt import REPLIED, handing_back, prompt, trusted_only
 from tallyboard.worker.renewal import LeaseLost, Renewal
+from tallyboard.worker.result_file import read_result
 from tallyboard.worker.worktrees import Worktree, Worktrees
 
 T = TypeVar("T")
-
-RESULT_FIELDS = ("url", "commit", "notes")
-MAX_RESULT_BYTES = 64 * KIB
 
 
 class Interrupted(Exception):
@@ -110,7 +107,7 @@ class Attempt:
             handing_back(bool(tree), str(result)) if is_command and (tree or not role) else REPLIED
         )
         content = calls.make("synthesise" if combines else "work", prompt(bundle, hand_back))
-        fields = _read_result(result) | {"model": calls.model}
+        fields = read_result(result) | {"model": calls.model}
         change = tree.commit(task, content) if tree else None
         if recipe.check:
             (output := scratch / "output").write_bytes(content)
@@ -120,7 +117,7 @@ class Attempt:
             except AttemptFailed as failure:
                 kept = f"\nThe rejected work is the commit {change[0]}." if change else ""
                 raise AttemptFailed(f"{failure}{kept}") from None
-            fields |= _read_result(result)
+            fields |= read_result(result)
         if tree and change:
             fields["commit"], content = change
         if role:
@@ -217,22 +214,3 @@ class Attempt:
                 raise Interrupted
             self.renewal.check()
             time.sleep(1)
-
-
-def _read_result(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        return {}
-    if path.stat().st_size > MAX_RESULT_BYTES:
-        raise AttemptFailed(f"$TALLY_RESULT is over {MAX_RESULT_BYTES // KIB} KiB.")
-    data = path.read_bytes()
-    try:
-        fields = json.loads(data) if data.strip() else {}
-    except (ValueError, RecursionError) as problem:
-        raise AttemptFailed(f"$TALLY_RESULT is not JSON: {problem}.") from None
-    if not isinstance(fields, dict):
-        raise AttemptFailed("$TALLY_RESULT must be a JSON object of `url`, `commit` and `notes`.")
-    for name in fields.keys() - RESULT_FIELDS:
-        raise AttemptFailed(
-            f"$TALLY_RESULT has no field {name!a:.60}.{nearest(name, RESULT_FIELDS)}"
-        )
-    return {name: value for name, value in fields.items() if value not in (None, "")}

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from tallyboard.client.client import Client
+from tallyboard.client.git import ask_git, common_dir, find_commit, git, git_bytes
 from tallyboard.errors import TallyError
 from tallyboard.tasks.models import Delivery
-from tallyboard.worker.git import ask_git, common_dir, find_commit, git, git_bytes
 
 # One form for every diff, whatever the user's configuration, so that patch ids compare.
 DIFF = (

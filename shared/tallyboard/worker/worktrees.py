@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tallyboard.client.client import Client
+from tallyboard.client.git import GitFailed, ask_git, common_dir, git, git_bytes
 from tallyboard.client.keyring import make_private_folder
 from tallyboard.tasks.deliveries import MAX_CONTENT_BYTES
 from tallyboard.tasks.models import Delivery, Task
 from tallyboard.terminal import one_line
 from tallyboard.worker.command import AttemptFailed
-from tallyboard.worker.git import GitFailed, ask_git, common_dir, git, git_bytes
 from tallyboard.worker.merged import DIFF, Branch, commit_of
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from tallyboard.cli.connection import default_project, say
 from tallyboard.cli.options import F, only_once
-from tallyboard.cli.session import default_project, say
 from tallyboard.client.client import Client
 from tallyboard.errors import TallyError
 
@@ -22,7 +22,7 @@ def project_options(command: F) -> F:
     )(command)
 
 
-def scope(client: Client, filters: dict[str, Any]) -> dict[str, Any]:
+def in_project(client: Client, filters: dict[str, Any]) -> dict[str, Any]:
     """`filters`, with the project options turned into one `project` or none."""
     filters = dict(filters)
     if filters.pop("all_projects", False):

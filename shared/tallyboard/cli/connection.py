@@ -9,12 +9,12 @@ import click
 
 from tallyboard.client.client import Client
 from tallyboard.client.fences import SavedFences
+from tallyboard.client.git import project_of
 from tallyboard.client.hosts import enclosing_session
 from tallyboard.errors import TallyError
 from tallyboard.kernel.identity import Role, role_of
 from tallyboard.memory.model import fetch
 from tallyboard.settings import Settings
-from tallyboard.worker.git import project_of
 
 
 def connection_flags() -> dict[str, Any]:

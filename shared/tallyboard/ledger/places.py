@@ -1,0 +1,52 @@
+"""Where else the board keeps the text and the artifacts of each kind of journal row."""
+
+from typing import Any, NamedTuple
+
+
+class Place(NamedTuple):
+    table: str
+    where: str
+    columns: str
+    """A field of the body, or `field=column`, for each piece of text."""
+
+    @property
+    def fields(self) -> dict[str, str]:
+        pairs = (each.partition("=") for each in self.columns.split())
+        return {field: column or field for field, _, column in pairs}
+
+
+ITS_TASK = "(SELECT number FROM task WHERE id = :subject)"
+_BY_ID = "id = :subject"
+_VERDICT = Place("delivery", "id = :old ->> 'delivery_id'", "notes=verdict_notes")
+PLACES = {
+    "task.created task.edited": Place("task", _BY_ID, "title body acceptance repo labels metadata"),
+    "task.released task.handed_off": Place("lease", f"task = {ITS_TASK}", "notes"),
+    "task.delivered": Place(
+        "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model"
+    ),
+    "task.accepted task.rejected": _VERDICT,
+    "task.attached": Place("attachment", f"task = {ITS_TASK}", "name"),
+    "thread.created": Place("thread", _BY_ID, "title metadata"),
+    "post.created": Place("post", _BY_ID, "body metadata attachments"),
+    "forum.created": Place("forum", _BY_ID, "title description metadata"),
+    "entry.replied": Place("reply", "id = :old ->> 'id'", "notes=text"),
+    "gate.raised gate.approved gate.rejected": Place("gate", _BY_ID, "question risk notes"),
+    "plan.created plan.edited": Place("plan", _BY_ID, "title request context notes"),
+    "agent.registered agent.edited": Place("agent", _BY_ID, "description metadata"),
+    "project.edited": Place(
+        "project", "'project:' || key = :subject", "display_name description repo"
+    ),
+    "claim.made": Place("claim", _BY_ID, "scope"),
+}
+ELSEWHERE = Place("", "", "notes name about")
+"""For the kinds whose text is in the journal alone."""
+
+
+def named_artifacts(body: dict[str, Any]) -> list[str]:
+    delivered = body.get("content_sha256") if body.get("verify_mode") == "stored" else None
+    attached = [each["sha256"] for each in body.get("attachments", [])]
+    return list(dict.fromkeys(filter(None, [delivered, body.get("sha256"), *attached])))
+
+
+def place_of(kind: str) -> Place:
+    return next((place for kinds, place in PLACES.items() if kind in kinds.split()), ELSEWHERE)
