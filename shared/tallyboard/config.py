@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from tallyboard.errors import TallyError
 
 DEFAULT_DB = "board.db"
+MAX_CONFIG_BYTES = 2**20
 
 
 def overrides(names: Iterable[str], flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,6 +51,8 @@ def _default_home() -> Path:
 def _read_config(home: Path) -> dict[str, Any]:
     path = home / "config.toml"
     try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise TallyError("TOO_LONG", f"{path} is over the limit of {MAX_CONFIG_BYTES:,} bytes.")
         text = path.read_text(encoding="utf-8-sig")
         import tomllib
 

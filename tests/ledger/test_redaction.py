@@ -8,6 +8,8 @@ import pytest
 from tallyboard.auditing.sources import DatabaseSource
 from tallyboard.auditing.verifying import verify
 from tests.support.boards import Agent, refused
+from tests.support.commands import tally
+from tests.support.mcp import use
 from tests.support.plans import step
 
 WORD = "zqxjkv"
@@ -132,3 +134,19 @@ def test_notes_that_two_verdicts_share_leave_both_deliveries(file_board):
     redact(file_board, "task.created")
     assert ada.task(task)["external_id"] == "a-1"  # Or the next import would bring it back.
     verified(file_board)
+
+
+def test_whatever_shows_a_result_says_that_it_was_redacted_and_shows_the_rest(file_board):
+    ada = file_board.member("ada")
+    run = ada.post("/v1/runs", request="Keep a secret")
+    ada.do("claim", 1)
+    ada.post(f"/v1/plans/{run['id']}/expand", tasks=[step("only")])
+    ada.work(2, content=TEXT)
+    delivered = file_board.journal("task.delivered")[-1]
+    file_board.operator.post(f"/v1/ledger/{delivered.seq}/redact")
+
+    shown = tally("task", "show", 2, "--db", file_board.database, "--key", ada.key).out
+    assert "It was redacted." in shown
+    assert "Leases" in shown
+    assert "(redacted)" in use(ada, "get_task", task="2")
+    assert "(redacted)" in use(ada, "plan_room", plan="1")

@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from tallyboard.client.client import Client
-from tallyboard.errors import TallyError
 from tallyboard.kernel.batches import JOURNAL_END
 from tallyboard.kernel.erasure import LEDGER
 from tallyboard.ledger.records import RECORDS, RecordType
+from tallyboard.tasks.artifacts import unless_redacted
 
 Row = tuple[
     int, int, str | None, str, str, int | None, bytes | None, bytes | None, str | None, str | None
@@ -98,12 +98,8 @@ class BoardSource:
                 return
 
     def artifact(self, sha256: str) -> bytes | None:
-        try:
-            return self._client.get_artifact(sha256=sha256).data()
-        except TallyError as error:
-            if error.code != "NOT_FOUND":
-                raise
-            return None
+        found = unless_redacted(self._client.get_artifact, sha256)
+        return found.data() if found else None
 
 
 class Redactions:

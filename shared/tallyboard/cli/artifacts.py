@@ -2,32 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import click
 
 from tallyboard.cli.commands import Group
 from tallyboard.cli.connection import open_client
+from tallyboard.cli.inputs import read_content
 from tallyboard.cli.options import idempotency_option
 from tallyboard.cli.output import Output, output_options
-from tallyboard.errors import TallyError
-from tallyboard.tasks.artifacts import MAX_ARTIFACT_BYTES, Stored, encode
+from tallyboard.tasks.artifacts import Stored
 from tallyboard.terminal import inert
 
 
 @click.group("artifact", cls=Group)
 def artifact_command() -> None:
     """Store and read bytes by their SHA-256. A delivery's content is an artifact."""
-
-
-def read_content(file: BinaryIO) -> dict[str, Any]:
-    """A file as a request's `content` and `encoding`."""
-    data = file.read(MAX_ARTIFACT_BYTES + 1)
-    if len(data) > MAX_ARTIFACT_BYTES:
-        message = f"The file is over {MAX_ARTIFACT_BYTES:,} bytes. Put it at a URL instead."
-        raise TallyError("TOO_LONG", message)
-    content, encoding = encode(data)
-    return {"content": content, "encoding": encoding}
 
 
 @artifact_command.command()

@@ -1,21 +1,18 @@
 """`tally forum`, `tally thread`, `tally post` and `tally search`."""
 
-import sys
 import textwrap
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
-from tallyboard.cli.artifacts import read_content
 from tallyboard.cli.commands import Command, Group
 from tallyboard.cli.connection import open_client, say
+from tallyboard.cli.inputs import read_content, text_or_stdin
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import F, field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options, readable
-from tallyboard.errors import TallyError
 from tallyboard.forum import forums, posts, searching, threads, watching
-from tallyboard.kernel.fields import MAX_REQUEST_BYTES
 from tallyboard.terminal import inert, one_line
 
 
@@ -39,15 +36,6 @@ def _message_options(command: F) -> F:
     ):
         command = add(command)
     return command
-
-
-def text_or_stdin(text: str) -> str:
-    if text != "-":
-        return text
-    try:
-        return sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise TallyError("INVALID_BODY", "Standard input is not UTF-8 text.") from None
 
 
 def _message(

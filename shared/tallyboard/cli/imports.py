@@ -9,15 +9,14 @@ import click
 
 from tallyboard.cli.commands import Command
 from tallyboard.cli.connection import default_project, open_client, say
+from tallyboard.cli.inputs import read_import
 from tallyboard.cli.output import Output, output_options
-from tallyboard.errors import TallyError
 from tallyboard.importers import beads, github
 from tallyboard.importers.backlog import decode
 from tallyboard.importers.bringing import Destination, Report, bring
 from tallyboard.terminal import one_line
 
 READERS = {"beads": beads.read, "github": github.read}
-MAX_FILE_MIB = 200
 
 
 @click.command("import", cls=Command)
@@ -41,7 +40,7 @@ def import_command(
       (add blockedBy,parent if your gh has them)
     """
     out.expect(Report)
-    backlog = READERS[source](decode(read_limited(file)))
+    backlog = READERS[source](decode(read_import(file)))
     client = open_client()
     if not (project := project or default_project(client)):
         raise click.UsageError("Outside a git repository, name the project with --project.")
@@ -56,13 +55,6 @@ def import_command(
             f"To open the {report.drafts} drafts, giving a criterion to those that have none:\n"
             f'  tally task publish --where project={report.project} --acceptance "…"'
         )
-
-
-def read_limited(file: BinaryIO) -> bytes:
-    data = file.read(MAX_FILE_MIB * 2**20 + 1)
-    if len(data) > MAX_FILE_MIB * 2**20:
-        raise TallyError("TOO_LONG", f"The file is over {MAX_FILE_MIB} MiB. Split it.")
-    return data
 
 
 def _tell(report: Report) -> None:

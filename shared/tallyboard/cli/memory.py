@@ -8,7 +8,8 @@ import click
 from tallyboard.briefing import brief, context
 from tallyboard.cli.commands import Group
 from tallyboard.cli.connection import open_client, open_client_with_model, say
-from tallyboard.cli.forum import print_post, text_or_stdin
+from tallyboard.cli.forum import print_post
+from tallyboard.cli.inputs import text_or_stdin
 from tallyboard.cli.memory_tools import consolidate, eval_, import_
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import field_options, given, idempotency_option

@@ -9,7 +9,8 @@ import click
 from tallyboard import evaluation
 from tallyboard.cli.commands import Command
 from tallyboard.cli.connection import open_client_with_model, say
-from tallyboard.cli.imports import progress, read_limited
+from tallyboard.cli.imports import progress
+from tallyboard.cli.inputs import read_import
 from tallyboard.cli.options import given
 from tallyboard.cli.output import Output, output_options, to_json
 from tallyboard.cli.project_choice import in_project, project_options
@@ -50,7 +51,7 @@ def consolidate(out: Output) -> None:
 
 def _read(path: Path) -> str:
     with path.open("rb") as file:
-        return decode(read_limited(file))
+        return decode(read_import(file))
 
 
 @click.command("import", cls=Command)

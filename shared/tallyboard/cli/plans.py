@@ -1,6 +1,5 @@
 """`tally plan` and `tally submit`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +7,13 @@ import click
 
 from tallyboard.cli.commands import Command, Group
 from tallyboard.cli.connection import default_project, open_client, say
+from tallyboard.cli.inputs import text_or_stdin
 from tallyboard.cli.operations import command_for
 from tallyboard.cli.options import F, idempotency_option
 from tallyboard.cli.output import Output, output_options
 from tallyboard.cli.runtime import FILE, Crew, worker_options
 from tallyboard.client.client import Client
 from tallyboard.errors import TallyError
-from tallyboard.kernel.fields import MAX_REQUEST_BYTES
 from tallyboard.kernel.files import checked, read_json
 from tallyboard.kernel.validation import validate
 from tallyboard.plans import budgets, creating, reading
@@ -151,8 +150,7 @@ def submit_command(
     budget = {name: value for name, value in limits.items() if value is not None}
     client = open_client()
     crew = Crew(client, options)
-    if text == "-":
-        text = sys.stdin.buffer.read(MAX_REQUEST_BYTES).decode("utf-8-sig", "replace")
+    text = text and text_or_stdin(text)
     if resume is not None:
         plan = resume or _latest_run(client, crew.me.name, text)
         client.set_budget(plan=plan, **budget)

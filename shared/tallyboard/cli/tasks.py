@@ -8,9 +8,9 @@ import click
 
 from tallyboard.briefing.bundle import GetBundle
 from tallyboard.cli import bulk
-from tallyboard.cli.artifacts import read_content
 from tallyboard.cli.commands import Group
 from tallyboard.cli.connection import default_project, open_client, say
+from tallyboard.cli.inputs import read_content
 from tallyboard.cli.operations import PAGING, command_for, limit_options, print_list
 from tallyboard.cli.options import field_options, given, idempotency_option
 from tallyboard.cli.output import Output, output_options
@@ -18,7 +18,7 @@ from tallyboard.cli.project_choice import in_project, project_options, toleratin
 from tallyboard.client.client import Client
 from tallyboard.forum import watching
 from tallyboard.tasks import deliveries, handoff, leases, lifecycle, verdicts, vouching
-from tallyboard.tasks.artifacts import Artifact
+from tallyboard.tasks.artifacts import Artifact, unless_redacted
 from tallyboard.tasks.details import Attachment, PastLease
 from tallyboard.tasks.editing import EditTask
 from tallyboard.tasks.listing import ListTasks, list_tasks
@@ -94,7 +94,7 @@ def show(out: Output, task: str) -> None:
         click.secho("\nDelivery", bold=True)
         out.one(delivery, DELIVERED)
     if details.deliveries and details.deliveries[-1].verify_mode == "stored":
-        _show_content(client.get_artifact(sha256=details.deliveries[-1].content_sha256))
+        _show_content(unless_redacted(client.get_artifact, details.deliveries[-1].content_sha256))
     if details.leases:
         click.secho("\nLeases", bold=True)
         out.many(details.leases, PastLease, "fence agent state claimed_at untrusted progress notes")
@@ -103,9 +103,12 @@ def show(out: Output, task: str) -> None:
         out.many(details.artifacts, Attachment, "sha256 size agent name")
 
 
-def _show_content(artifact: Artifact) -> None:
-    text = artifact.content if artifact.encoding == "utf-8" else ""
+def _show_content(artifact: Artifact | None) -> None:
     click.secho("\nContent", bold=True)
+    if not artifact:
+        click.echo("It was redacted.")
+        return
+    text = artifact.content if artifact.encoding == "utf-8" else ""
     click.echo(textwrap.indent(inert(text[:SHOWN_CHARACTERS]).rstrip(), "  "))
     if artifact.size and not 0 < len(text) <= SHOWN_CHARACTERS:
         click.echo(f"All {artifact.size:,} bytes: tally artifact get {artifact.sha256}")

@@ -6,7 +6,7 @@ from tallyboard.auditing.receipts import check_receipt
 from tallyboard.console.context import asked, board, paging
 from tallyboard.console.drawing import lay_out
 from tallyboard.errors import TallyError
-from tallyboard.tasks.artifacts import Artifact
+from tallyboard.tasks.artifacts import Artifact, unless_redacted
 from tallyboard.tasks.models import Delivery
 
 pages = Blueprint("work", __name__)
@@ -58,13 +58,8 @@ def task(task: str) -> str:
 
 
 def _content(delivery: Delivery) -> Artifact | None:
-    try:
-        is_stored = delivery.verify_mode == "stored"
-        return board().get_artifact(sha256=delivery.content_sha256) if is_stored else None
-    except TallyError as error:
-        if error.code != "NOT_FOUND":  # It was redacted.
-            raise
-        return None
+    is_stored = delivery.verify_mode == "stored"
+    return unless_redacted(board().get_artifact, delivery.content_sha256) if is_stored else None
 
 
 def _download(data: bytes, name: str) -> Response:

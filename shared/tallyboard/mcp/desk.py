@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from tallyboard.errors import TallyError
@@ -10,6 +11,7 @@ from tallyboard.events.heartbeat import heartbeat
 from tallyboard.kernel.fields import Result
 from tallyboard.kernel.operation import Operation
 from tallyboard.sessions import notice
+from tallyboard.tasks.artifacts import get_artifact, unless_redacted
 
 R = TypeVar("R", bound=Result)
 
@@ -46,6 +48,12 @@ class Desk:
             if project or error.details.get("field") != "project":
                 raise
             return None
+
+    def result(self, sha256: str) -> str:
+        """A delivery's stored content, or a word on why it cannot be shown."""
+        if not (stored := unless_redacted(partial(self.call, get_artifact), sha256)):
+            return "(redacted)"
+        return stored.content if stored.encoding == "utf-8" else f"({stored.size} bytes)"
 
     def check_in(self) -> str:
         """Renew the agent's leases. Returns a line for it, if something new is unread."""

@@ -7,7 +7,7 @@ from tallyboard.mcp.text import block, lines, listing, mark, quoted
 from tallyboard.mcp.tool import tool
 from tallyboard.plans import creating, gates, reading, room, runs
 from tallyboard.routing.router import route_text
-from tallyboard.tasks import artifacts, handoff
+from tallyboard.tasks import handoff
 
 
 class Planned(Request):
@@ -76,7 +76,7 @@ def plan_room(desk: Desk, plan: str, brief: bool = False) -> str:
     """A plan's state, risks and next actions, and a finished run's answer."""
     found = desk.call(room.get_room, plan=plan, brief=brief)
     answers = (
-        desk.call(artifacts.get_artifact, sha256=step.content_sha256).content
+        desk.result(step.content_sha256)
         for step in found.steps
         if step.role == "answer" and step.content_sha256
     )

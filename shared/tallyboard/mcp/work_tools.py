@@ -9,7 +9,7 @@ from tallyboard.mcp.desk import Desk
 from tallyboard.mcp.text import block, lines, listing, mark, quoted
 from tallyboard.mcp.tool import tool
 from tallyboard.sessions import LEASE_SECONDS
-from tallyboard.tasks import artifacts, deliveries, details, leases, lifecycle, posting, verdicts
+from tallyboard.tasks import deliveries, details, leases, lifecycle, posting, verdicts
 from tallyboard.tasks import listing as task_lists
 from tallyboard.tasks.models import Delivery, Task
 from tallyboard.tasks.queue import next_task
@@ -41,13 +41,7 @@ def describe_task(task: Task) -> str:
 def _describe_delivery(desk: Desk, delivery: Delivery, with_content: bool) -> str:
     content = None
     if with_content and delivery.verify_mode == "stored":
-        try:
-            stored = desk.call(artifacts.get_artifact, sha256=delivery.content_sha256)
-            content = stored.content if stored.encoding == "utf-8" else f"({stored.size} bytes)"
-        except TallyError as error:
-            if error.code != "NOT_FOUND":
-                raise
-            content = "(redacted)"
+        content = desk.result(delivery.content_sha256)
     verdict = delivery.verdict or "no verdict"
     return lines(
         f"Delivery {delivery.id} by {delivery.agent}{mark(delivery.untrusted)}: {verdict}",

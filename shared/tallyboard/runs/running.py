@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tallyboard.client.client import Client
 from tallyboard.plans.reading import Plan
+from tallyboard.tasks.artifacts import unless_redacted
 from tallyboard.terminal import one_line
 from tallyboard.worker.loop import Worker
 
@@ -54,5 +55,6 @@ def retry_failed(client: Client, plan: str | int) -> list[int]:
 def answer_of(client: Client, plan: Plan) -> bytes | None:
     for step in plan.steps:
         if step.role == "answer" and step.content_sha256:
-            return client.get_artifact(sha256=step.content_sha256).data()
+            stored = unless_redacted(client.get_artifact, step.content_sha256)
+            return stored.data() if stored else b"(redacted)"
     return None

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Callable
 from typing import Any, Literal
 
 from tallyboard.errors import TallyError
@@ -127,6 +128,16 @@ def get_artifact(batch: ReadBatch, request: OneArtifact) -> Answer[Artifact]:
 
     content = "(SELECT json_quote(hex(content)) FROM artifact WHERE sha256 = :sha256)"
     return Answer(Artifact, content, describe)
+
+
+def unless_redacted(get: Callable[..., Artifact], sha256: str) -> Artifact | None:
+    """An artifact that a record names. `get` is a way to call `get_artifact`."""
+    try:
+        return get(sha256=sha256)
+    except TallyError as error:
+        if error.code != "NOT_FOUND":
+            raise
+        return None
 
 
 def excerpt(sha256: str, tokens: int, count: str) -> str:

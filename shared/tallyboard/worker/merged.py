@@ -6,6 +6,7 @@ from pathlib import Path
 from tallyboard.client.client import Client
 from tallyboard.client.git import ask_git, common_dir, find_commit, git, git_bytes
 from tallyboard.errors import TallyError
+from tallyboard.tasks.artifacts import unless_redacted
 from tallyboard.tasks.models import Delivery
 
 # One form for every diff, whatever the user's configuration, so that patch ids compare.
@@ -53,7 +54,8 @@ class Branch:
                 return True
         if delivery.verify_mode != "stored":
             return False
-        patches = self._patch_ids(client.get_artifact(sha256=delivery.content_sha256).data())
+        stored = unless_redacted(client.get_artifact, delivery.content_sha256)
+        patches = self._patch_ids(stored.data()) if stored else set()
         return bool(patches) and patches <= self._patches_since(delivery.delivered_at)
 
     def _patches_since(self, moment: int) -> set[str]:
