@@ -35,6 +35,7 @@ class Hook:
             with Path(variables).open("a") as file:
                 print(f"\nexport {VARIABLE}={named}", file=file)
         project = self._project or project_of(event.folder)
+        self._line.join()  # Most are new, and finding that out would cost a round trip.
         unread = self._line.call("POST /v1/me/heartbeat")["unread"]
         brief = self._line.call("GET /v1/brief", project=project, max_tokens=BRIEF_TOKENS)
         said = [] if brief["empty"] else [f"You are {self._session.name} on Tallyboard. {DATA}"]

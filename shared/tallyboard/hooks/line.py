@@ -36,8 +36,11 @@ class Line:
         except TallyError as error:
             if error.code != "UNAUTHENTICATED" or route.endswith("/depart"):
                 raise
-        self._send("POST /v1/sessions", self.users_key, joining(self.users_key, self.session))
+        self.join()
         return self._send(route, key, fields)
+
+    def join(self) -> None:
+        self._send("POST /v1/sessions", self.users_key, joining(self.users_key, self.session or ""))
 
 
 def _over_http(url: str) -> Send:

@@ -28,7 +28,8 @@ def run_if_plain(words: list[str]) -> None:
     flags, values = words[1::2], words[2::2]
     if len(words) % 2 and words[0] in (*EVENTS, PRE_COMMIT) and set(flags) <= set(FLAGS):
         given = {flag[2:]: value for flag, value in zip(flags, values, strict=True)}
-        sys.exit(run(words[0], given.pop("client", "agent"), given))
+        # Its output is flushed, and the agent need not wait for the interpreter to tidy up.
+        os._exit(run(words[0], given.pop("client", "agent"), given))
 
 
 def run(name: str, label: str, flags: dict[str, Any], verbose: bool = False) -> int:
