@@ -21,6 +21,7 @@ BENCHMARKS = (
     "console",
     "throughput",
     "delay",
+    "capacity",
 )
 
 

@@ -26,7 +26,7 @@ class Figure(NamedTuple):
     def __str__(self):
         ratio = self.measured / self.baseline
         amounts = "".join(f"{value:9.2f} {self.unit}" for value in (self.measured, self.baseline))
-        is_met = ratio >= self.target if self.at_least else ratio <= self.target
+        is_met = ratio >= self.target if self.at_least or not self.target else ratio <= self.target
         target = f"{self.target:7.2f}x" if self.target else ""
         return f"{self.name:32}{amounts}{ratio:7.2f}x{target}{'' if is_met else '  MISSED'}"
 
