@@ -193,7 +193,7 @@ Resources:
           TALLY_SITE_BUCKET: !Ref SiteBucketName
           TALLY_PARAMETERS: !Join
             - " "
-            - [!Ref DbParameter, !Ref SettingsParameter, !Ref UrlsParameter]
+            - [!Ref DbParameter, !Ref SecretParameter, !Ref SettingsParameter, !Ref UrlsParameter]
 
   # The next minute's run does whatever a failed one left.
   SweepIsNotRetried:
@@ -245,6 +245,7 @@ Resources:
                 Action: ssm:GetParameters
                 Resource:
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/tallyboard/${AWS::StackName}/db
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/tallyboard/${AWS::StackName}/secret
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/tallyboard/${AWS::StackName}/settings
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/tallyboard/${AWS::StackName}/urls
               - Effect: Allow
