@@ -165,3 +165,21 @@ def test_closing_ends_the_lease(ada, bob):
         bob.do("deliver", task, content="too late")
     assert bob.get("/v1/me")["active_leases"] == 0
     assert ada.get(f"/v1/tasks/{task}")["deliveries"] == []
+
+
+def test_refusal_says_what_became_of_the_lease(board, ada, bob):
+    delivered, passed, closed, held = (ada.add() for _ in range(4))
+    for task in delivered, passed, closed, held:
+        bob.do("claim", task)
+    bob.do("deliver", delivered, content="done")
+    bob.do("handoff", passed, to="ada", notes="Yours")
+    ada.do("close", closed)
+    for task, said in (delivered, "delivered task"), (passed, "handed"), (closed, "was ended"):
+        with refused("NO_LEASE", said):
+            bob.do("renew", task, fence=1)
+    with refused("NO_LEASE", "not under that fence"):
+        bob.do("renew", held, fence=7)
+    with refused("NOT_CLAIMABLE", "bob, which is you"):
+        bob.do("claim", held)
+    with refused("NOT_CLAIMABLE", "bob. Take another"):
+        ada.do("claim", held)

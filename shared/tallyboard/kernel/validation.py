@@ -1,6 +1,7 @@
 """Turning a caller's data into a request, or into an error that names the field."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -40,7 +41,11 @@ def validate(
 def _hint(name: str, others: list[str]) -> str:
     if name == "status" and "draft" in others:
         return " A status changes by publish, claim, release, deliver, accept, reject or close."
-    return nearest(name, others) or " This operation takes no other fields."
+    if not others:
+        return " This operation takes no other fields."
+    # A synonym, such as `text` for `body`, is near to nothing.
+    is_a_slip = get_close_matches(name.lower(), others, cutoff=0.7)
+    return nearest(name, others) + ("" if is_a_slip else f" It takes: {', '.join(others)}.")
 
 
 def _field(problem: ErrorDetails) -> str:

@@ -39,7 +39,8 @@ def ungated(task: str = "t.number") -> str:
 
 def no_gate_holds(code: Code) -> Guard:
     def refusal(task: object, number: int, status: str) -> TallyError:
-        step = "Wait for its decision." if status == "pending" else "Change course, and ask again."
+        is_pending = status == "pending"
+        step = "Wait for its decision." if is_pending else "Read its notes, then raise a new gate."
         message = f"Task {task} is held by gate {number}, which is {status}. {step}"
         return TallyError(code, message, {"gate": number, "gate_status": status})
 

@@ -1,5 +1,9 @@
 """Claiming, renewing and releasing: the timed right to deliver a task."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from tallyboard.errors import TallyError
 from tallyboard.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.kernel.fields import Count, Description, Notes, Result
 from tallyboard.kernel.identity import Role
@@ -58,12 +62,16 @@ NEEDS_A_LEASE = rule(
     refuse("NO_CLAIM_NEEDED", "Task {task} is in open mode: deliver without claiming."),
     "NULL",
 )
+
+
+def _claimed(args: Mapping[str, Any], holder: list[Any]) -> Exception:
+    name, is_the_caller = holder
+    step = ", which is you. Go on with it." if is_the_caller else ". Take another with `next`."
+    return TallyError("NOT_CLAIMABLE", f"Task {args['task']} is claimed by {name}{step}")
+
+
 IS_READY = (
-    rule(
-        "t.status != 'claimed'",
-        refuse("NOT_CLAIMABLE", "Task {task} is claimed by {detail}. Take another with `next`."),
-        "l.agent",
-    ),
+    rule("t.status != 'claimed'", _claimed, "json_array(l.agent, l.agent = @agent)"),
     rule(
         "t.status = 'open'",
         refuse("NOT_CLAIMABLE", "Task {task} is {detail}, not open. Take another with `next`."),
@@ -92,17 +100,32 @@ IS_READY = (
     no_gate_holds("NOT_CLAIMABLE"),
 )
 
-_EXPIRED = refuse("LEASE_EXPIRED", "Your lease on task {task} has expired. Claim the task again.")
-_NO_LEASE = refuse(
-    "NO_LEASE", "You hold no lease on task {task}, or not under that fence. Claim the task first."
-)
+
+def _not_held(args: Mapping[str, Any], state: str | None) -> Exception:
+    """`state` is that of the caller's last lease under its fence. A live one has lapsed."""
+    task = f"task {args['task']}"
+    if state in ("live", "expired"):
+        return TallyError(
+            "LEASE_EXPIRED", f"Your lease on {task} has expired. Claim the task again."
+        )
+    messages = {
+        "delivered": f"You have delivered {task} already, which ended your lease.",
+        "handed_off": f"You handed {task} to another agent.",
+        "ended": f"Your lease on {task} was ended. GET the task to see why.",
+    }
+    step = "Claim the task first."
+    if args["fence"] and not state:
+        step = "GET the task to see its leases."
+    usual = f"You hold no lease on {task}, or not under that fence. {step}"
+    return TallyError("NO_LEASE", messages.get(state or "", usual))
+
 
 _MINE = "l.agent = @agent AND l.fence = coalesce(:fence, l.fence)"
 HOLDS_LEASE = rule(
     f"{_MINE} AND {HELD}",
-    lambda args, expired: (_EXPIRED if expired else _NO_LEASE)(args, None),
+    _not_held,
     detail=f"""(
-        SELECT l.state IN ('live', 'expired') FROM lease l WHERE l.task = t.number AND {_MINE}
+        SELECT l.state FROM lease l WHERE l.task = t.number AND {_MINE}
         ORDER BY l.fence DESC LIMIT 1
     )""",
 )
