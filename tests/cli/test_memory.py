@@ -1,7 +1,10 @@
 import json
+import os
+import subprocess
 from pathlib import Path
 
-from tests.support.commands import git, new_repository, tally, tally_json
+from tallyboard.memory.model import fetch
+from tests.support.commands import TALLY, git, new_repository, tally, tally_json
 
 NOTES = """\
 ---
@@ -84,3 +87,13 @@ def test_starter_queries_can_be_scored_on_the_board_they_came_from():
         each["path"]: each["recall"] for each in tally_json("memory", "eval", "queries.jsonl")
     }
     assert scores == {"search, keyword": 1, "context": 1, "brief": 1}
+
+
+def test_model_leaves_no_device_id_or_telemetry_behind(model, tmp_path):
+    folder, user = fetch("auto")[1].parent, tmp_path / "user"
+    user.mkdir()
+    variables = {"TALLY_MODEL": str(folder), "HOME": str(user), "XDG_CACHE_HOME": str(user)}
+    inherited = {name: x for name, x in os.environ.items() if not name.startswith("ORT_")}
+    subprocess.run([*TALLY, "memory", "add", "A fact"], env=inherited | variables, check=True)
+    assert tally_json("memory", "status")["without_vectors"] == 0
+    assert list(user.iterdir()) == []

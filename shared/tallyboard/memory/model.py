@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import threading
 from functools import cache
 from pathlib import Path
@@ -76,6 +77,7 @@ def embedder(settings: Settings) -> "Embedder | None":
     """None if there is no model. One that arrives later is picked up."""
     with _lock:
         if settings.model not in _loaded and (files := find_files(settings.model)):
+            os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or onnxruntime reports to its makers.
             try:
                 from tallyboard.memory.embedder import Embedder
 
