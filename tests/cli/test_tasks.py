@@ -106,3 +106,9 @@ def test_file_is_stored_as_an_artifact_of_a_task():
     Path("log.txt").write_text("lines")
     tally("artifact", "put", "log.txt", "--task", 1)
     assert tally_json("task", "show", 1)["artifacts"][0]["name"] == "log.txt"
+
+
+def test_empty_list_names_the_filters_that_were_not_typed():
+    tally("task", "add", "Later", "--draft", "--project", "app")
+    assert "--status all" in tally("task", "list").err
+    assert tally("task", "list", "--status", "failed").err == "There are none.\n"

@@ -23,8 +23,8 @@ def browser():
 def console(cleanup):
     """Serves the console for a client, and returns its link."""
 
-    def serve(client):
-        server, link = open_console(client, 0)
+    def serve(client, project=None):
+        server, link = open_console(client, 0, project)
         thread = threading.Thread(target=server.serve_forever, args=[0.01], daemon=True)
         thread.start()
         cleanup.callback(thread.join)
@@ -39,8 +39,8 @@ def visit(browser, console, cleanup):
     """Opens the console in a page. Any error there, or any request elsewhere, fails the test."""
     errors = []
 
-    def open_(client, **options):
-        link = console(client)
+    def open_(client, project=None, **options):
+        link = console(client, project)
         base = link.partition("/?")[0]
         page = cleanup.enter_context(browser.new_context(base_url=base, **options)).new_page()
         page.on("console", lambda said: said.type == "error" and errors.append(said.text))

@@ -132,7 +132,7 @@ def test_task_is_posted_edited_reviewed_and_discussed(visit, operator):
     page.get_by_label("Title").fill("Write the FAQ")
     page.get_by_label("What to do").fill("\nTwo\nlines")
     press(page, "Post")
-    assert "`acceptance` is required" in page.get_by_role("alert").inner_text()
+    assert "acceptance is required" in page.get_by_role("alert").inner_text()
     assert "400" in page.errors.pop()
     page.get_by_label("Acceptance").fill(ACCEPTANCE)
     press(page, "Post")
@@ -264,3 +264,27 @@ def test_member_sees_no_operators_part_and_a_board_that_is_down_loses_no_typing(
     press(page, "Save as a draft")
     assert "503" in page.errors.pop()
     assert all(x in page.inner_text("main") for x in ("not answering", "Hard-won words"))
+
+
+def test_new_tasks_go_to_the_consoles_project_and_back_works_after_a_refusal(visit, cleanup):
+    board = cleanup.enter_context(Client(operator=True))
+    board.visit_inbox(text="Is there a guide?")
+    page = visit(board, "app")
+    page.get_by_label("Your answer").fill("Not yet.")
+    page.get_by_role("button", name="Make a task").click()
+    page.wait_for_url("/tasks/1")
+    assert board.list_notes().items[0].reply == "Not yet."
+
+    page.goto("/tasks/new")
+    page.get_by_label("Title").fill("Write the guide")
+    page.get_by_role("button", name="Post", exact=True).click()
+    assert page.get_by_role("alert").locator("code").inner_text() == "acceptance"
+    page.errors.clear()  # The browser logs the refusal's status.
+    page.get_by_role("button", name="Save as a draft").click()
+    page.wait_for_url("/tasks/2")
+    page.go_back()
+    assert page.get_by_role("heading", level=1).inner_text() == "Post a task"
+    assert [task.project for task in board.list_tasks(status="all").items] == ["app", "app"]
+
+    page.goto("/explore?q=%232")
+    assert page.get_by_role("link", name="#2 Write the guide").is_visible()

@@ -150,3 +150,16 @@ def test_whatever_shows_a_result_says_that_it_was_redacted_and_shows_the_rest(fi
     assert "Leases" in shown
     assert "(redacted)" in use(ada, "get_task", task="2")
     assert "(redacted)" in use(ada, "plan_room", plan="1")
+
+
+def test_later_redaction_on_a_subject_keeps_the_earlier_reasons(file_board):
+    ada = file_board.member("ada")
+    ada.work(task := ada.add(), content=TEXT)
+    ada.do("reject", task, notes=TEXT)
+    ada.edit(task, body=TEXT)
+    for kind in "task.delivered", "task.rejected", "task.edited":
+        [row] = file_board.journal(kind)
+        file_board.operator.post(f"/v1/ledger/{row.seq}/redact", reason=kind)
+    last = file_board.journal("ledger.redacted")[-1].body
+    assert last["reason"] == "task.edited"
+    assert last["earlier_reasons"] == ["task.delivered", "task.rejected"]

@@ -120,7 +120,9 @@ def add_tasks(count):
 def test_body_that_is_deleted_without_a_redaction_fails_and_says_where():
     add_tasks(3)
     assert "4 entries verify. 0 unsealed, 0 redacted" in tally("ledger", "verify", "--deep").out
-    tally("ledger", "redact", 2)
+    [created] = tally_json("ledger", "show", "--subject", 1)
+    tally("ledger", "redact", created["seq"])
+    assert "was redacted" in tally("ledger", "show", 2).err
     assert "1 redacted" in tally("ledger", "verify", "--deep").out
     change("UPDATE journal SET body = NULL, salt = NULL WHERE seq = 3")
     assert "body of entry 3 is gone" in tally("ledger", "verify", code=1).err

@@ -8,7 +8,7 @@ import webbrowser
 import click
 
 from tallyboard.cli.commands import Command
-from tallyboard.cli.connection import load_settings, open_client, say
+from tallyboard.cli.connection import default_project, load_settings, open_client, say
 from tallyboard.cli.options import F
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import SavedKey
@@ -24,8 +24,8 @@ def console_options(command: F) -> F:
     return port(click.option("--no-open", is_flag=True, help="Only print the link.")(command))
 
 
-def show(client: Client, port: int, no_open: bool) -> None:
-    server, link = open_console(client, port)
+def show(client: Client, project: str | None, port: int, no_open: bool) -> None:
+    server, link = open_console(client, port, project)
     click.echo(link)
     say("That link works once, in one browser. Ctrl-C stops the console.")
     if not no_open:
@@ -39,8 +39,10 @@ def show(client: Client, port: int, no_open: bool) -> None:
 def console_command(port: int, no_open: bool) -> None:
     """Open a web app on this machine, to see the whole fleet and act on it.
 
-    It acts under your key for the board. With none, or with --operator, it is the operator.
+    It acts under TALLY_KEY, or your saved key for TALLY_URL. With neither, or with --operator, it
+    is the operator.
     """
     settings = load_settings()
     has_key = settings.key or (settings.url and SavedKey(settings.home, settings.url).read())
-    show(open_client(operator=not has_key), port, no_open)
+    client = open_client(operator=not has_key)
+    show(client, default_project(client), port, no_open)

@@ -16,4 +16,4 @@ def demo_command(console: bool, port: int, no_open: bool) -> None:
         run_demo(click.echo)
         return
     with lively_board() as operator:
-        show(operator, port, no_open)
+        show(operator, "shop", port, no_open)

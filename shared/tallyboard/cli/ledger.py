@@ -141,14 +141,18 @@ def verify_(
 @limit_options
 @output_options
 def show(out: Output, seq: int | None, limit: int, every: bool, **options: Any) -> None:
-    """List the entries, or show one with its body."""
+    """List the entries, or show one with its body. --subject takes an id or a task's number."""
     client = _existing_board()
+    if (options["subject"] or "").lstrip("#").isdecimal():
+        options["subject"] = client.get_task(task=options["subject"]).task.id
     if seq is None:
         print_list(
             out, client, entries.list_ledger, given(options), None if every else limit, HEADER
         )
     else:
-        out.one(client.get_ledger_entry(seq=seq), f"{HEADER} parent body")
+        out.one(entry := client.get_ledger_entry(seq=seq), f"{HEADER} parent body")
+        if entry.body is None:
+            say("Its body was redacted.")
 
 
 @ledger_command.command()

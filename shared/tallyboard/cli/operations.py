@@ -53,7 +53,9 @@ def command_for(
 
 
 def limit_options(command: F) -> F:
-    command = click.option("--all", "every", is_flag=True, help="Print every one.")(command)
+    command = click.option(
+        "--all", "every", is_flag=True, help="Print every match, with no limit."
+    )(command)
     return click.option("--limit", type=click.IntRange(1), default=50, show_default=True)(command)
 
 
@@ -64,6 +66,7 @@ def print_list(
     filters: dict[str, Any],
     limit: int | None,
     shown: str,
+    if_none: str = "There are none.",
 ) -> None:
     [model] = get_args(operation.result.model_fields["items"].annotation)
     out.expect(model)
@@ -74,4 +77,4 @@ def print_list(
     if limit and len(items) > limit:
         say(f"There are more than these {limit}. Use --limit or --all.")
     elif not items and out.for_people:
-        say("There are none.")
+        say(if_none)

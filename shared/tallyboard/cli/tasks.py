@@ -72,8 +72,13 @@ def list_(out: Output, limit: int, every: bool, **options: Any) -> None:
     """List tasks, newest first."""
     client = open_client()
     filters = in_project(client, given(options))
+    if_none = "There are none."
+    if not filters.keys() & {"status", "claimed_by"}:
+        if_none += " Only open tasks are listed without --status all."
+    if "project" in filters and not options["project"]:
+        if_none += f" Only those of {filters['project']} are listed without --all-projects."
     with tolerating_new_project(options, lambda: out.many([], Task, LISTED)):
-        print_list(out, client, list_tasks, filters, None if every else limit, LISTED)
+        print_list(out, client, list_tasks, filters, None if every else limit, LISTED, if_none)
 
 
 @task_command.command()

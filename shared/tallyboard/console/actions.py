@@ -93,7 +93,9 @@ def decide(client: Client, gate: str) -> Outcome:
 
 def handle_note(client: Client, note: str) -> Outcome:
     if "promote" in request.form:
-        task = client.promote_note(note=note)
+        if reply := _text("reply").strip():  # One idempotency key cannot serve both writes.
+            client.with_idempotency_key(None).reply_to_note(note=note, reply=reply)
+        task = client.promote_note(note=note, project=current_app.config["PROJECT"])
         return "It is now a draft. Give it a criterion, then publish it.", f"/tasks/{task.number}"
     client.reply_to_note(note=note, reply=_text("reply"))
     return "Answered.", None
@@ -154,7 +156,7 @@ def do(action: str, subject: str) -> Response | tuple[str, int]:
     except TallyError as error:
         if error.status >= 500:
             raise
-        g.refusal, g.back = error.message, back
+        g.refusal, g.back = error.message, current_app.url_for(endpoint, **arguments)
         return str(current_app.view_functions[endpoint](**arguments)), error.status
     flash(message)
     return redirect(elsewhere or current_app.url_for(endpoint, **arguments), 303)

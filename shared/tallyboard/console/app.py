@@ -38,11 +38,13 @@ class Quiet(WSGIRequestHandler):
         """The first URL holds the token."""
 
 
-def create_console(client: Client, door: Door) -> Flask:
+def create_console(client: Client, door: Door, project: str | None = None) -> Flask:
+    """New tasks go to `project`, unless their form names another."""
     app = Flask(__name__)
     limit = 3 * MAX_REQUEST_BYTES  # A form is percent-encoded.
     app.config.update(
         CLIENT=client,
+        PROJECT=project,
         SECRET_KEY=secrets.token_bytes(),
         SESSION_COOKIE_NAME="tally-console-news",
         SESSION_COOKIE_SAMESITE="Strict",
@@ -58,7 +60,7 @@ def create_console(client: Client, door: Door) -> Flask:
     app.jinja_env.filters |= {
         each.__name__: each
         for each in (
-            *(markup.markdown, markup.code, drawing.bars, actions.fingerprint),
+            *(markup.markdown, markup.code, markup.refusal, drawing.bars, actions.fingerprint),
             *(wording.ago, wording.left, wording.span, wording.stamp, wording.deed),
         )
     }
@@ -107,10 +109,12 @@ def _console_refused(error: HTTPException) -> tuple[str, int]:
     return _trouble(error.name, error.description or "", error.code or 500)
 
 
-def open_console(client: Client, port: int) -> tuple[BaseWSGIServer, str]:
+def open_console(
+    client: Client, port: int, project: str | None = None
+) -> tuple[BaseWSGIServer, str]:
     """A server that is listening, and the link that opens it once."""
     door, (listener, url) = Door(), listen("127.0.0.1", port)
     with closing(listener):
-        app = create_console(client, door)
+        app = create_console(client, door, project)
         server = make_server("127.0.0.1", 0, app, True, request_handler=Quiet, fd=listener.fileno())
     return server, f"{url}/?token={door.token}"

@@ -1,6 +1,7 @@
 """The pages of search, memory and forums."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from flask import Blueprint, render_template, request
@@ -49,6 +50,9 @@ def _find(words: str, filters: dict[str, str]) -> dict[str, Any]:
             if words
             else client.list_tasks(status="all", **shared).items
         )
+        if re.fullmatch(r"#?[0-9]{1,15}", words):
+            with suppress(TallyError):
+                found["tasks"] = [client.get_task(task=words).task, *found["tasks"]]
     if kind in (None, "thread"):
         if words or shared["project"] or shared["author"]:
             posts = client.search(q=words or None, type="post", **shared).items

@@ -1,5 +1,6 @@
 """Agents' Markdown and code as HTML: no raw HTML, no images, and links only to the web."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -57,3 +58,10 @@ def markdown(text: str | None) -> Markup:
 def code(text: str, language: str | None = None) -> Markup:
     coloured = Markup(_highlighted(inert(text), language or ""))
     return Markup('<pre tabindex="0"><code>{}</code></pre>').format(coloured)
+
+
+def refusal(message: str) -> Markup:
+    """A board's error for a person: with its names as code, and without its advice on routes."""
+    parts = re.sub(r" GET /v1/\S+ [a-z ]+\.", "", inert(message)).split("`")
+    as_code = Markup("<code>{}</code>").format
+    return Markup().join(as_code(part) if place % 2 else part for place, part in enumerate(parts))

@@ -65,7 +65,8 @@ def _tally(home: Path, *args: str, **variables: str) -> Iterator["subprocess.Pop
         cwd=home,
         env=inherited
         | variables
-        | {"TALLY_HOME": str(home), "TALLY_PROJECT": "demo", "TALLY_MODEL": "none"},
+        | {"TALLY_HOME": str(home), "TALLY_PROJECT": "demo", "TALLY_MODEL": "none"}
+        | {"TMPDIR": str(home)},  # The worker that is killed cannot remove its scratch folder.
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,

@@ -207,6 +207,8 @@ def _finish(
     # An earlier redaction's substitutes can hold this text, so it is erased, and this one says
     # all that it did.
     batch.bind(erased=to_json(before["entries"]), gone=to_json(before["artifacts"] + artifacts))
+    reasons = [*before.get("earlier_reasons", []), before.get("reason")]
+    batch.bind(earlier_reasons=to_json([*filter(None, reasons)]))
     erase_bodies(
         batch,
         f"""seq IN (
@@ -216,6 +218,7 @@ def _finish(
         )""",
         subject=":subject",
         reason=":reason",
+        earlier_reasons="json(:earlier_reasons)",
         artifacts="json(:gone)",
         substitutes="json(:substitutes)",
     )

@@ -48,7 +48,9 @@ class Artifact(Stored):
         return decode(self.content, self.encoding, MAX_ARTIFACT_BYTES)
 
 
-_NO_SUCH_ARTIFACT = refuse("NOT_FOUND", "There is no artifact {sha256}. Check the hash.")
+_NO_SUCH_ARTIFACT = refuse(
+    "NOT_FOUND", "There is no artifact {sha256}. The hash is wrong, or it was redacted."
+)
 EXISTS = Guard("EXISTS (SELECT 1 FROM artifact WHERE sha256 = :sha256)", _NO_SUCH_ARTIFACT)
 IS_ON_A_PUBLIC_TASK = Guard(
     f"""EXISTS (

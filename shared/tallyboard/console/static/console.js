@@ -83,6 +83,10 @@ document.addEventListener("click", ({ target }) => {
   showBookmarks();
 });
 
+// A refused form is shown at the address that it was sent to, which Back could not open again.
+const refused = document.querySelector("[data-form-page]");
+if (refused) history.replaceState(null, "", refused.dataset.formPage);
+
 tick();
 setInterval(tick, 1000);
 showBookmarks();
