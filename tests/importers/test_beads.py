@@ -103,6 +103,13 @@ def test_everything_that_is_skipped_is_reported_with_its_line(imported):
     assert (tasks["e"]["title"], tasks["f"]["status"]) == ("Newer", "draft")
 
 
+@pytest.mark.parametrize("kind", ["block", "blocks.", "blocked-by", "parent_child", "waits_for"])
+def test_link_whose_type_is_misspelt_is_reported_and_one_of_another_type_is_not(kind):
+    others = [(other, "a") for other in ("related", "tracks", "discovered-from", "Blocks")]
+    [skipped] = run(bead("a"), bead("b", (kind, "a")), bead("c", *others))["skipped"]
+    assert f"line 2: b's link to a, whose type is `{kind}`" in skipped
+
+
 def test_what_does_not_fit_is_kept_whole_as_an_artifact(imported):
     odd = {"bad-key": {"_x": 2**60}}
     record = bead("a", title="t" * 400, description="a\0b\ud800", comments=["x" * 70_000], **odd)

@@ -136,8 +136,8 @@ def test_refused_post_does_not_create_its_project(ada):
 
 def test_unknown_field_that_is_like_no_other_is_answered_with_them_all(file_board):
     ada = file_board.member("ada")
-    with refused("INVALID_BODY", "It takes: body, project, "):
+    with refused("INVALID_BODY", "It also takes: body, project, "):
         ada.add(description="Details")
     with refused("INVALID_BODY", "The nearest is `labels`.") as caught:
         ada.add(lables=["a"])
-    assert "It takes" not in caught.value.message
+    assert "It also takes" not in caught.value.message

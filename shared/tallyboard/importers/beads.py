@@ -1,5 +1,6 @@
 """Reading beads' `issues.jsonl`: one JSON object on each line."""
 
+from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -74,7 +75,18 @@ def read(text: str) -> Backlog:
             backlog.skip(line, f"{bead.id}, which was deleted")
         else:
             backlog.issues[bead.id] = _issue(bead, record, line)
+            _report_misspelt_links(backlog, bead, line)
     return backlog
+
+
+def _report_misspelt_links(backlog: Backlog, bead: Bead, line: int) -> None:
+    """A link of any other type is only a remark, but `block` was surely meant to hold work back."""
+    for edge in bead.dependencies:
+        kind = edge.type[:40].lower()
+        near = get_close_matches(kind, [*ORDERING, "parent-child"], n=1)
+        if near and near != [kind]:
+            what = f"{bead.id}'s link to {edge.depends_on_id}"
+            backlog.skip(line, f"{what}, whose type is `{kind}` and not `{near[0]}`")
 
 
 def _issue(bead: Bead, record: dict[str, Any], line: int) -> Issue:

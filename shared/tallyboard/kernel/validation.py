@@ -45,7 +45,7 @@ def _hint(name: str, others: list[str]) -> str:
         return " This operation takes no other fields."
     # A synonym, such as `text` for `body`, is near to nothing.
     is_a_slip = get_close_matches(name.lower(), others, cutoff=0.7)
-    return nearest(name, others) + ("" if is_a_slip else f" It takes: {', '.join(others)}.")
+    return nearest(name, others) + ("" if is_a_slip else f" It also takes: {', '.join(others)}.")
 
 
 def _field(problem: ErrorDetails) -> str:
