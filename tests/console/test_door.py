@@ -5,6 +5,7 @@ import httpx
 import pytest
 
 from tallyboard import Client
+from tests.support.boards import ACCEPTANCE
 from tests.support.commands import started
 
 
@@ -38,6 +39,15 @@ def test_other_hosts_origins_and_forms_are_refused_and_a_repeat_acts_once(inside
     assert inside.board.get_stats().tasks == 0
     assert send() == send() == 303
     assert inside.board.get_stats().tasks == 1
+
+
+def test_delivery_in_open_mode_is_among_what_needs_the_operator(inside):
+    with Client() as member:
+        task = member.post_task(title="Many hands", acceptance=ACCEPTANCE, mode="open")
+        assert "Many hands" not in inside.get("/tasks?status=delivered").text
+        member.deliver_task(task=task.id, content="Result")
+    assert "Many hands" in inside.get("/tasks?status=delivered").text
+    assert "Many hands" in inside.get("/").text.partition("Going on")[0]
 
 
 def test_board_does_not_serve_the_console(file_board):

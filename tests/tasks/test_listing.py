@@ -40,6 +40,29 @@ def test_each_filter_finds_its_task(board, ada, bob):
     assert len(ada.ids(status="all")) == len(ada.ids()) + 1
 
 
+def test_to_review_finds_waiting_deliveries_in_either_mode(ada, bob, guest):
+    def waiting():
+        tasks = ada.ids(to_review=True)
+        assert ada.get("/v1/overview")["to_review"] == len(tasks)
+        assert f"to review {len(tasks)}," in ada.get("/v1/brief")["text"]
+        return tasks
+
+    exclusive, idle = ada.add(project="web"), ada.add(mode="open")
+    public, changed = ada.add(mode="open", visibility="public"), ada.add(mode="open")
+    bob.work(exclusive)
+    for agent, task in (bob, public), (guest, public), (bob, changed):
+        agent.do("deliver", task, content="Result")
+    ada.call("PATCH", f"/v1/tasks/{changed}", mode="exclusive")
+    bob.work(changed)
+    assert waiting() == [changed, public, exclusive]
+    assert [len(page) for page in ada.pages("/v1/tasks", to_review=True, limit=2)] == [2, 1]
+    assert ada.ids(to_review=True, project="web") == [exclusive]
+    assert ada.ids(to_review=True, status="open") == guest.ids(to_review=True) == [public]
+    assert ada.ids(to_review=False) == [idle]
+    ada.do("accept", public), ada.do("close", changed), ada.do("reject", exclusive, notes="No")
+    assert waiting() == []
+
+
 def test_list_names_the_board_and_refuses_unknown_filters_with_the_nearest(ada):
     ada.add(project="website")
     assert ada.get("/v1/tasks").keys() == {"items", "next_cursor", "board", "version"}

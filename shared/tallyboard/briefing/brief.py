@@ -12,7 +12,7 @@ from tallyboard.kernel.fields import Key, Request, Result
 from tallyboard.kernel.identity import Role
 from tallyboard.kernel.operation import operation
 from tallyboard.projects.projects import PROJECT_KEY, project_exists
-from tallyboard.tasks.view import HELD, UNBLOCKED
+from tallyboard.tasks.view import HELD, UNBLOCKED, count_to_review
 
 MAX_LINES = 60
 MAX_COUNTED = 1000
@@ -81,11 +81,9 @@ READY = _count(f"""
     WHERE t.status = 'open' AND {UNBLOCKED} AND NOT t.untrusted AND {_within("t")}
         AND coalesce(t.assignee, @agent) = @agent
 """)
-TO_REVIEW = _count(f"""
-    FROM task t INDEXED BY task_by_status
-    WHERE t.status = 'delivered' AND NOT t.by_guest AND {_within("t")}
-        AND coalesce(t.reviewer, @agent) = @agent
-""")
+TO_REVIEW = count_to_review(
+    f"NOT t.by_guest AND {_within('t')} AND coalesce(t.reviewer, @agent) = @agent", MAX_COUNTED
+)
 
 
 @operation("GET /v1/brief", role=Role.MEMBER)

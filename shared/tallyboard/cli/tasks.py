@@ -73,7 +73,7 @@ def list_(out: Output, limit: int, every: bool, **options: Any) -> None:
     client = open_client()
     filters = in_project(client, given(options))
     if_none = "There are none."
-    if not filters.keys() & {"status", "claimed_by"}:
+    if not filters.keys() & {"status", "claimed_by", "to_review"}:
         if_none += " Only open tasks are listed without --status all."
     if "project" in filters and not options["project"]:
         if_none += f" Only those of {filters['project']} are listed without --all-projects."

@@ -19,7 +19,7 @@ def home() -> str:
         "home.html",
         overview=client.get_overview(),
         gates=gates,
-        to_review=client.list_tasks(status="delivered", limit=SHOWN),
+        to_review=client.list_tasks(to_review=True, limit=SHOWN),
         failed=client.list_tasks(status="failed", limit=SHOWN),
         notes=client.list_notes(answered=False, limit=SHOWN) if is_operator() else None,
         conflicts=client.list_conflicts(limit=SHOWN),

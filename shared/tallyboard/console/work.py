@@ -1,5 +1,7 @@
 """The pages of tasks, plans and gates."""
 
+from typing import Any
+
 from flask import Blueprint, Response, render_template, request
 
 from tallyboard.auditing.receipts import check_receipt
@@ -12,6 +14,7 @@ from tallyboard.tasks.models import Delivery
 pages = Blueprint("work", __name__)
 
 FILTERS = ("q", "project", "label", "lane", "assignee")
+WAITING: dict[str, Any] = {"status": "all", "to_review": True}
 CONTENTS_SHOWN = 3
 GATED_SHOWN = 20
 
@@ -19,13 +22,15 @@ GATED_SHOWN = 20
 @pages.get("/tasks")
 def tasks() -> str:
     filters, problem, found = {"status": "open", **asked("status", *FILTERS)}, None, None
+    waiting = WAITING if filters["status"] == "delivered" else {}
     try:
-        found = board().list_tasks(**filters, **paging())
+        found = board().list_tasks(**filters | waiting, **paging())
     except TallyError as error:
         if error.status not in (400, 413):
             raise
         problem = error.message
-    counts = board().get_overview().tasks
+    overview = board().get_overview()
+    counts = overview.tasks | {"delivered": overview.to_review}
     return render_template(
         "tasks.html", tasks=found, filters=filters, counts=counts, problem=problem
     )

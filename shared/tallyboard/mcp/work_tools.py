@@ -70,7 +70,9 @@ def list_tasks(
     cursor: str | None = None,
 ) -> str:
     """List tasks, newest first. project "*" is all projects."""
-    which = {"ready": True} if status == "ready" else {"status": status}
+    which = {"ready": {"ready": True}, "delivered": {"to_review": True}}.get(
+        status, {"status": status}
+    )
     page = desk.read_in(
         project, task_lists.list_tasks, q=query, limit=LISTED, cursor=cursor, **which
     )

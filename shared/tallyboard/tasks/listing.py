@@ -18,6 +18,7 @@ from tallyboard.tasks.view import (
     PUBLIC,
     READY,
     STATUS,
+    TO_REVIEW,
     WITH_LEASE,
     task_json,
     visible,
@@ -27,8 +28,10 @@ from tallyboard.version import VERSION
 
 class ListTasks(PageRequest):
     status: Literal[Status, "all"] | None = None
-    """The default is `open`, or `claimed` with `claimed_by`."""
+    """The default is `open`, `claimed` with `claimed_by`, and `all` with `to_review`."""
     ready: bool | None = None
+    to_review: bool | None = None
+    """Whether a delivery waits for a verdict. In open mode such a task is still `open`."""
     project: Key | None = None
     label: Word | None = None
     lane: Word | None = None
@@ -63,6 +66,9 @@ def _conditions(batch: ReadBatch, filters: dict[str, object]) -> str:
     special = {
         "status": f"{STATUS} = :status",
         "ready": f"({READY}) = :ready",
+        "to_review": """:to_review = EXISTS (
+            SELECT 1 FROM delivery WHERE task = t.number AND pending
+        )""",
         "project": f"t.project = {PROJECT_KEY}",
         "label": HAS_LABEL,
         "plan": "false" if batch.by_guest else IN_PLAN,
@@ -101,8 +107,8 @@ def _access_path(batch: ReadBatch, filters: dict[str, object]) -> str:
 def list_tasks(batch: ReadBatch, request: ListTasks) -> Answer[TaskPage]:
     """List tasks, newest first. Filters combine with AND."""
     filters = request.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
-    filters.setdefault("status", "claimed" if request.claimed_by else "open")
-    if request.status == "all":
+    default = "all" if request.to_review else "claimed" if request.claimed_by else "open"
+    if filters.setdefault("status", default) == "all":
         del filters["status"]
     batch.bind(**filters)
     if not batch.by_guest:  # To a guest, the suggestions would be a list of the team's names.
@@ -113,7 +119,9 @@ def list_tasks(batch: ReadBatch, request: ListTasks) -> Answer[TaskPage]:
 
     matching = f"{_conditions(batch, filters)} AND {beyond_cursor('t.number')}"
     sources = [_access_path(batch, filters)]
-    if "task_by_project" in sources[0] and "status" not in filters:
+    if request.to_review:
+        sources = list(TO_REVIEW)
+    elif "task_by_project" in sources[0] and "status" not in filters:
         # That index is in order only within each status.
         sources = [f"{sources[0]} AND t.status = '{status}'" for status in get_args(Status)]
     if filters.get("status") in ("open", "failed"):

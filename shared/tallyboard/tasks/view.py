@@ -22,6 +22,14 @@ LAPSED_LEASES = f"""
     FROM lease l INDEXED BY live_lease_by_expiry CROSS JOIN task t ON t.number = l.task
     WHERE l.state = 'live' AND {LAPSED}
 """
+# The tasks with a delivery that waits for a verdict, in two parts that do not overlap.
+TO_REVIEW = (
+    f"FROM task t INDEXED BY task_by_status {WITH_LEASE} WHERE t.status = 'delivered'",
+    f"""FROM task t NOT INDEXED {WITH_LEASE} WHERE t.status != 'delivered' AND t.number IN (
+        SELECT task FROM delivery INDEXED BY delivery_unleased_pending
+        WHERE pending AND fence IS NULL
+    )""",
+)
 
 
 def status_after_failure(by_guest: str) -> str:
@@ -41,6 +49,11 @@ PUBLIC = "{task}.visibility = 'public' AND ({task}.status != 'draft' OR {task}.a
 def visible(batch: ReadBatch) -> str:
     """The condition that the caller may know of the task `t`."""
     return PUBLIC.format(task="t") if batch.by_guest else "true"
+
+
+def count_to_review(condition: str, at_most: int) -> str:
+    parts = " UNION ALL ".join(f"SELECT 1 {source} AND {condition}" for source in TO_REVIEW)
+    return f"(SELECT count(*) FROM ({parts} LIMIT {at_most}))"
 
 
 def task_json(batch: ReadBatch) -> str:

@@ -13,7 +13,7 @@ from tallyboard.kernel.operation import operation
 from tallyboard.kernel.pages import Page, PageRequest
 from tallyboard.tasks.access import find_task
 from tallyboard.tasks.models import Status
-from tallyboard.tasks.view import LAPSED_LEASES, STATUS
+from tallyboard.tasks.view import LAPSED_LEASES, STATUS, count_to_review
 from tallyboard.upkeep.activity import SWEEP_VERDICT, Change
 from tallyboard.upkeep.counting import COUNTED, DAY
 
@@ -25,6 +25,8 @@ class Overview(Result):
     board: str
     tasks: dict[Status, int]
     """Each count stops at 1,000."""
+    to_review: int
+    """Tasks with a delivery that waits for a verdict, up to 1,000."""
     sweep: Literal["unknown", "alive", "stale"]
     failing_jobs: list[str]
 
@@ -96,6 +98,7 @@ def get_overview(batch: ReadBatch, request: Nothing) -> Answer[Overview]:
     overview = json_object(
         board=":board",
         tasks=json_object(**{status: count(status) for status in get_args(Status)}),
+        to_review=count_to_review("true", MAX_COUNTED),
         sweep=SWEEP_VERDICT,
         failing_jobs=json_array("job", latest),
     )
