@@ -1,0 +1,86 @@
+"""Records what a release promises to keep: `python -m tests.promises.record`."""
+
+import hashlib
+import inspect
+import json
+import os
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+import tallyboard
+from tallyboard import Client
+from tallyboard.catalog import operations
+from tallyboard.cli.main import tally as root
+from tallyboard.demo.example import Example
+from tallyboard.mcp.protocol import TOOLS
+from tallyboard.settings import Settings
+from tallyboard.store.schema import migrations
+from tallyboard.web.openapi import describe
+from tests.support.boards import OPERATOR_KEY, SECRET
+from tests.support.commands import tally
+from tests.support.references import commands
+
+RELEASES = Path(__file__).with_name("releases")
+VARIABLES = {"TALLY_OPERATOR_KEY": OPERATOR_KEY, "TALLY_SECRET": SECRET, "TALLY_MODEL": "none"}
+
+
+def surface():
+    """Each thing that a program can call, with the names that it takes or gives."""
+    names = {
+        "python tallyboard": tallyboard.__all__,
+        "python Client": [name for name in dir(Client) if not name.startswith("_")],
+        "python Client()": inspect.signature(Client).parameters,
+        "settings": Settings.model_fields,
+        "migrations": [hashlib.sha256(x.script.encode()).hexdigest() for x in migrations()],
+    }
+    for each in operations():
+        names[f"route {each.method} {each.path}"] = each.request.model_fields
+    for name, schema in describe()["components"]["schemas"].items():
+        names[f"record {name}"] = schema["properties"]
+    for name, tool in TOOLS.items():
+        names[f"tool {name}"] = tool.arguments.model_fields
+    for context in commands(root, click.Context(root, None, "tally")):
+        flags = [flag for x in context.command.params for flag in (*x.opts, *x.secondary_opts)]
+        names[f"command {context.command_path}"] = [x for x in flags if x.startswith("-")]
+    return {what: sorted(each) for what, each in names.items()}
+
+
+def holdings(client):
+    """Enough of a board's records, as its users read them, to show that none is missing."""
+
+    def each(method, *fields, **filters):
+        return [[getattr(x, name) for name in fields] for x in client.each(method, **filters)]
+
+    return {
+        "tasks": each(client.list_tasks, "id", "title", "body", "acceptance", status="all"),
+        "entries": each(client.list_entries, "id", "summary", status="all"),
+        "posts": each(client.list_posts, "id", "body", thread=1),
+        "plans": each(client.list_plans, "id", "title"),
+        "gates": each(client.list_gates, "id", "question", status="all"),
+        "agents": each(client.list_agents, "id", "name"),
+        "search": each(client.search, "id", q="twice"),
+    }
+
+
+def record(folder):
+    folder.mkdir(parents=True)
+    with closing(Example(Settings.load().with_local_secrets())) as example:
+        example.fill()
+    key = tally("receipt", "get", 1, "--output", folder / "receipt.json").err.split()[-1]
+    tally("export", folder / "board.gz")
+    with Client(operator=True) as client:
+        facts = {"key": key, **holdings(client)}
+    for name, lines in ("holdings", facts), ("surface", surface()):
+        listed = (f"{json.dumps(what)}: {json.dumps(each)}" for what, each in lines.items())
+        (folder / f"{name}.json").write_text("{\n" + ",\n".join(listed) + "\n}\n")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as home:
+        for variable in [name for name in os.environ if name.startswith("TALLY_")]:
+            del os.environ[variable]
+        os.environ.update(VARIABLES, TALLY_HOME=home)
+        record(RELEASES / tallyboard.__version__)
