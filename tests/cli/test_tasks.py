@@ -60,6 +60,10 @@ def test_bulk_commands_work_on_a_filter_and_carry_on_past_a_refusal(either):
     assert "\n  Done\n" in tally("task", "show", 1).out
     assert [task["number"] for task in tally_json("task", "accept", "--where", "lane=x")] == [1]
     assert "`label`" in tally("task", "accept", "--where", "lable=a", code=1).err
+    shared = tally_json("task", "add", "Many hands", "--acceptance", ACCEPTANCE, "--mode", "open")
+    tally("task", "deliver", shared["id"], "--content", "Result")
+    [accepted] = tally_json("task", "accept", "--where", "to_review=true")
+    assert (accepted["id"], accepted["status"]) == (shared["id"], "accepted")
 
 
 def test_idempotency_key_repeats_the_answer(either):

@@ -84,6 +84,13 @@ def test_only_anothers_exclusive_claim_refuses_an_edit_and_it_does_so_each_time(
     assert [claim["agent"] for claim in bob.get("/v1/claims")["items"]] == ["bob"]
 
 
+def test_claim_on_the_last_file_of_a_long_patch_refuses_it(bob):
+    patch = {"command": "".join(f"*** Add File: {number}.py\n+\n" for number in range(25))}
+    assert edit(tool_input=patch) is None
+    bob.post("/v1/claims", scope="24.py", project="app", exclusive=True)
+    assert "24.py" in edit(tool_input=patch)["hookSpecificOutput"]["permissionDecisionReason"]
+
+
 def test_hook_says_once_that_a_message_waits(bob):
     hook("session-start")
     bob.say("Stop!", to=[bob.get("/v1/agents")["items"][0]["name"]])

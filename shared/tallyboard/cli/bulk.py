@@ -56,7 +56,8 @@ class Selection:
             raise click.exceptions.Exit(1)
 
     def _matching(self, client: Client, status: str) -> list[int]:
-        filters = validate(ListTasks, {"status": status, **self.where}, from_text=True).given()
+        default = {} if "to_review" in self.where else {"status": status}
+        filters = validate(ListTasks, default | self.where, from_text=True).given()
         if filters.keys() & {"limit", "cursor"}:
             raise click.BadParameter("a filter takes every match.", param_hint="--where")
         filters = in_project(client, {**filters, "all_projects": self.all_projects})

@@ -161,7 +161,7 @@ def next_(out: Output, **options: Any) -> None:
     out.one(taken, TO_WORK_ON)
     if not taken.task:
         where = f" in project {queue['project']}" if "project" in queue else ""
-        say(f"No task is ready{where}.")
+        say(f"No task is ready to claim{where}.")
 
 
 task_command.add_command(command_for("claim", leases.claim_task, TO_WORK_ON))

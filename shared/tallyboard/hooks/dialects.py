@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 MAX_CONTEXT = 10_000
-MAX_FILES = 20
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
 
@@ -26,7 +25,7 @@ class Event:
     def files(self) -> list[str]:
         given = self._document.get("tool_input") or {}
         named = [given[name] for name in ("file_path", "notebook_path", "path") if given.get(name)]
-        return [*named, *_PATCHED.findall(given.get("command") or "")][:MAX_FILES]
+        return [*named, *_PATCHED.findall(given.get("command") or "")]
 
     def telling(self, text: str, variables: dict[str, str] | None = None) -> dict[str, Any]:
         if self._is_cursors:

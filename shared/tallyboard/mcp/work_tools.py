@@ -129,7 +129,7 @@ def take_task(desk: Desk, task: str | None = None) -> str:
         else desk.call(next_task, project=desk.project, ttl_seconds=LEASE_SECONDS)
     )
     if not taken.task:
-        return 'No task is ready. list_tasks with project "*" shows other projects.'
+        return 'No task is ready to claim. list_tasks with project "*" shows other projects.'
     history = " It was tried before: see get_task." * (taken.fence != 1)
     if taken.task.plan or taken.task.depends_on:
         history = " Call get_task for its inputs."

@@ -76,8 +76,12 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     """Answers what gunicorn cannot parse with the error envelope, and logs none of its text."""
 
     def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: Exception) -> None:
-        if isinstance(exc, LimitRequestLine | LimitRequestHeaders):
-            error = TallyError("TOO_LONG", "The request's URL or headers are too long. Send less.")
+        if isinstance(exc, LimitRequestLine):
+            error = TallyError(
+                "TOO_LONG", f"The URL is over {MAX_REQUEST_LINE:,} bytes. Send less."
+            )
+        elif isinstance(exc, LimitRequestHeaders):
+            error = TallyError("TOO_LONG", "The headers are too many or too long. Send less.")
         elif isinstance(exc, ParseException):
             error = TallyError("INVALID_BODY", "This is not valid HTTP. Percent-encode the URL.")
         else:
