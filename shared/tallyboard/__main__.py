@@ -1,5 +1,6 @@
 """The `tally` command."""
 
+import gc
 import sys
 
 
@@ -11,7 +12,10 @@ def main() -> None:
         run_if_plain(sys.argv[2:])
     from tallyboard.cli.main import main as run_command
 
-    run_command()
+    try:
+        run_command()
+    finally:
+        gc.freeze()  # Or the exit spends a fifth of a short command's time collecting garbage.
 
 
 if __name__ == "__main__":
