@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+# One more than the cores, since many tests wait for a lease or a process.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 PINS := infra/tallyboard_infra/requirements
 COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python $(BIN)/python
 FOR_LAMBDA := --python-version 3.13 --python-platform linux --constraints requirements.txt
@@ -11,7 +13,8 @@ serve: $(READY)  ## Run a board from a local file. Options: make serve ARGS="--p
 	@$(BIN)/tally serve $(ARGS)
 
 test: $(READY)  ## Run the tests. Those that need sqld are skipped without it.
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/python -m compileall -q shared site  # Or each process that a test starts may do it.
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 test-slow: $(READY)  ## Test the console in Chromium, under faults, and with made-up requests.
 	$(BIN)/pytest -n auto -m slow $(ARGS)

@@ -1,6 +1,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tallyboard import Client
 from tests.support.commands import TALLY, tally, tally_json
 
@@ -64,6 +66,7 @@ def test_first_commands_started_together_agree_on_one_member():
     assert [process.communicate()[0] for process in processes] == ["name\nlocal\n"] * 4
 
 
+@pytest.mark.slow
 def test_demo_kills_a_worker_and_another_takes_over(tmp_path, monkeypatch):
     monkeypatch.setenv("TALLY_DB", str(tmp_path / "users.db"))
     shown = tally("demo").out

@@ -7,6 +7,7 @@ from tests.support.racing import at_once
 WRITERS, POSTS = 8, 2000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["file", "http"], indirect=True)
 def test_four_restarting_readers_get_all_that_concerns_them_of_2000_posts(database, tmp_path):
     board = {"db": database, "home": str(tmp_path / "home")}

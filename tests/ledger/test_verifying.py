@@ -186,6 +186,7 @@ while time.monotonic() < deadline:
 """
 
 
+@pytest.mark.slow
 def test_three_sealers_racing_sixteen_writers_and_killed_at_random_make_one_tree(
     server, open_board, monkeypatch
 ):

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tallyboard import Client
 from tests.support.boards import refused
 from tests.support.commands import eventually, started, tally, tally_json
@@ -69,6 +71,7 @@ def test_external_feature_is_never_run_and_its_report_is_unwitnessed(ada):
     assert states(ada, "launch") == {"bank/keys": "failed", "api/pay": "blocked"}
 
 
+@pytest.mark.slow
 def test_two_runners_share_a_campaign_and_a_killed_one_loses_no_finished_work():
     features = [feature(f"f{n}", *([f"f{n - 4}"] * (n >= 4))) for n in range(12)]
     Path("launch.json").write_text("\ufeff" + json.dumps(campaign(api=features)))

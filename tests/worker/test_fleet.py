@@ -6,6 +6,7 @@ import pytest
 from tests.bench.drain import check, drain
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("database", ["file", "http"], indirect=True)
 def test_fleet_drains_a_graph_in_order_though_a_worker_is_killed(database, tmp_path):
     dice, backlog = random.Random(3), tmp_path / "issues.jsonl"
