@@ -50,6 +50,20 @@ def test_delivery_in_open_mode_is_among_what_needs_the_operator(inside):
     assert "Many hands" in inside.get("/").text.partition("Going on")[0]
 
 
+def test_exactly_the_deliveries_that_wait_for_a_verdict_can_be_judged(inside):
+    def judged():
+        return re.findall(r'name="delivery_id" value="(.+?)"', inside.get("/tasks/1").text)
+
+    with Client() as member:
+        member.post_task(title="Many hands", acceptance=ACCEPTANCE, mode="open")
+        member.deliver_task(task=1, content="Before it was closed")
+        member.close_task(task=1), member.reopen_task(task=1)
+        waiting = member.deliver_task(task=1, content="Result").delivery_id
+        assert judged() == [waiting]
+        member.edit_task(task=1, mode="exclusive")
+        assert judged() == [waiting]
+
+
 def test_board_does_not_serve_the_console(file_board):
     assert file_board.operator.request("GET", "/tasks").status_code == 404
 

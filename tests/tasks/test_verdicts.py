@@ -109,3 +109,17 @@ def test_only_a_finished_task_reopens(ada):
         ada.do(verb, task)
         reopened = ada.do("reopen", task)
         assert (reopened["ready"], reopened["closed_at"]) == (True, None)
+
+
+def test_delivery_says_when_no_verdict_will_come(ada, bob):
+    def pending():
+        return [each["pending"] for each in bob.get("/v1/me/deliveries")["items"]][::-1]
+
+    shared, withdrawn = ada.add(mode="open"), ada.add()
+    bob.do("deliver", shared, content="Passed over")
+    chosen = bob.do("deliver", shared, content="Chosen")["delivery_id"]
+    bob.work(withdrawn)
+    assert pending() == [True] * 3
+    ada.do("accept", shared, delivery_id=chosen), ada.do("close", withdrawn)
+    ada.do("reopen", shared), ada.do("reopen", withdrawn)
+    assert pending() == [False] * 3

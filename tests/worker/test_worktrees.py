@@ -102,3 +102,12 @@ def test_worker_started_from_a_git_hook_still_leaves_the_checkout_alone(team, ad
     work("touch a; git add a; git -c user.name=x -c user.email=x@x.test commit -qm Own")
     assert checkout() == before
     assert team.delivery(task).commit
+
+
+def test_accept_merged_finds_the_merged_one_of_an_open_mode_tasks_deliveries(team, add):
+    task = add(mode="open")
+    merged = team.deliver_task(task=task, content="First", commit=git("rev-parse", "HEAD"))
+    team.deliver_task(task=task, content="Second", commit="f" * 40)
+    assert [each["number"] for each in tally_json("task", "accept", "--merged")] == [task]
+    [accepted] = [x for x in team.get_task(task=task).deliveries if x.verdict == "accepted"]
+    assert accepted.id == merged.delivery_id

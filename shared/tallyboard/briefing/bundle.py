@@ -149,7 +149,7 @@ def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
         ),
         "deliveries": _items(
             "d.number",
-            """d.agent || ', ' || coalesce(d.verdict, 'no verdict')
+            """d.agent || ', ' || coalesce(d.verdict, iif(d.pending, 'to review', 'passed over'))
                 || coalesce(': ' || substr(d.verdict_notes, 1, 2000), '')""",
             _result(tokens, "10"),
             "FROM delivery d WHERE d.task = @task ORDER BY d.number DESC LIMIT 3",

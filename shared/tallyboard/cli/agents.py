@@ -75,7 +75,7 @@ agent_command.add_command(command_for("status", presence.set_status, arguments="
 agent_command.add_command(command_for("edit", profiles.edit_me))
 agent_command.add_command(
     command_for(
-        "deliveries", deliveries.my_deliveries, "task_id delivered_at verdict verdict_notes"
+        "deliveries", deliveries.my_deliveries, "task_id delivered_at pending verdict verdict_notes"
     )
 )
 

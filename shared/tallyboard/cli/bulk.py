@@ -33,8 +33,8 @@ class Selection:
     all_projects: bool
     dry_run: bool
 
-    def or_all(self) -> Self:
-        return self if self.tasks else replace(self, every=True)
+    def or_all_to_review(self) -> Self:
+        return self if self.tasks else replace(self, where={"to_review": "true"} | self.where)
 
     def apply(
         self, out: Output, status: str, change: Change, unless: Objection | None = None

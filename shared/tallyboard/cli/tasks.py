@@ -31,7 +31,8 @@ from tallyboard.worker.prompt import prompt
 BRIEF = "number id title status project"
 LISTED = "number status ready priority project claimed_by untrusted title"
 TO_WORK_ON = "number task_id fence expires_at untrusted title repo acceptance body"
-DELIVERED = "id agent delivered_at verdict untrusted content_sha256 commit url notes verdict_notes"
+DELIVERED = """id agent delivered_at pending verdict untrusted content_sha256 commit url notes
+    verdict_notes"""
 NOT_SHOWN = ("blocked_by", "depends_on", "author_id")
 SHOWN_CHARACTERS = 2000
 CLEARABLE = "repo project parent assignee reviewer not_before lane external_id"
@@ -214,7 +215,7 @@ def accept(out: Output, chosen: bulk.Selection, merged: bool, base: str, **optio
         verdict = {"notes": f"Merged into {branch.name}.", **fields}
         return client.accept_task(task=task, **verdict | {"delivery_id": merged_deliveries[task]})
 
-    chosen.or_all().apply(out, "delivered", accept_merged, unless=not_merged)
+    chosen.or_all_to_review().apply(out, "delivered", accept_merged, unless=not_merged)
 
 
 task_command.add_command(command_for("reject", verdicts.reject_task, f"{BRIEF} attempts"))

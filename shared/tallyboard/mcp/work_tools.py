@@ -42,7 +42,7 @@ def _describe_delivery(desk: Desk, delivery: Delivery, with_content: bool) -> st
     content = None
     if with_content and delivery.verify_mode == "stored":
         content = desk.result(delivery.content_sha256)
-    verdict = delivery.verdict or "no verdict"
+    verdict = "to review" if delivery.pending else delivery.verdict or "passed over"
     return lines(
         f"Delivery {delivery.id} by {delivery.agent}{mark(delivery.untrusted)}: {verdict}",
         block("Content", content),

@@ -80,6 +80,8 @@ class Delivery(Result):
     notes: str | None
     untrusted: bool
     delivered_at: int
+    pending: bool
+    """It waits for a verdict. None will come once the task has been closed or accepted."""
     verdict: Literal["accepted", "rejected"] | None
     verdict_by: str | None
     verdict_notes: str | None

@@ -99,8 +99,8 @@ def _task_json(for_guest: bool) -> str:
 
 DELIVERY = json_object(
     "d",
-    """id agent url content_sha256 verify_mode notes untrusted delivered_at verdict verdict_by
-    verdict_notes model""",
+    """id agent url content_sha256 verify_mode notes untrusted delivered_at pending verdict
+    verdict_by verdict_notes model""",
     task_id="(SELECT id FROM task WHERE number = d.task)",
     commit="d.commit_id",
 )

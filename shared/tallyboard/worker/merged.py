@@ -38,10 +38,10 @@ class Branch:
         self._patches: dict[int, set[str]] = {}
 
     def merged_delivery(self, client: Client, task: str | int) -> Delivery | None:
-        """The task's waiting delivery, if it is trusted and its work is on the branch."""
-        for delivery in reversed(client.get_task(task=task).deliveries):
-            if delivery.verdict is None and not delivery.untrusted:
-                return delivery if self.holds(client, delivery) else None
+        """The task's newest pending delivery that is trusted, and whose work is on the branch."""
+        for delivery in client.each(client.list_deliveries, task=task):
+            if delivery.pending and not delivery.untrusted and self.holds(client, delivery):
+                return delivery
         return None
 
     def holds(self, client: Client, delivery: Delivery) -> bool:
