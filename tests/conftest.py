@@ -1,6 +1,7 @@
 import os
 from contextlib import ExitStack, closing
 
+import hypothesis
 import pytest
 
 from tallyboard.errors import TallyError
@@ -8,10 +9,17 @@ from tallyboard.memory.model import fetch
 from tests.support import sqld
 from tests.support.boards import InProcessBoard
 from tests.support.invariants import check_invariants
+from tests.support.machine import lacking
 
 NO_SQLD = "sqld is not installed, so only a local file was tested. `make sqld` fetches one."
 DRIVERS = ("file", "http", "pipeline")
 EMULATED = ("tasks", "inbox")
+
+# Every property test is seeded and untimed, and its examples may share one board.
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
+)
+hypothesis.settings.load_profile("seeded")
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -48,7 +56,7 @@ def own_machine(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def needs_sqld():
     if not sqld.find():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(NO_SQLD)
+        lacking(NO_SQLD)
 
 
 @pytest.fixture
@@ -57,7 +65,7 @@ def model(monkeypatch):
     try:
         fetch("auto")
     except TallyError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(error.message)
+        lacking(error.message)
     monkeypatch.setenv("TALLY_MODEL", "auto")
 
 

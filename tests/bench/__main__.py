@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.bench.measuring import databases
+from tests.support.machine import forget_settings
 
 BENCHMARKS = (
     "overhead",
@@ -30,8 +31,7 @@ def main():
     parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS))
     parser.add_argument("--driver", action="append", choices=["file", "http", "pipeline"])
     options = parser.parse_args()
-    for name in [name for name in os.environ if name.startswith("TALLY_")]:
-        del os.environ[name]
+    forget_settings()
     print(f"{'':44}{'measured':>12}{'baseline':>12}{'ratio':>8}{'target':>8}")
     for name in options.names or BENCHMARKS:
         benchmark = import_module(f"tests.bench.{name}")

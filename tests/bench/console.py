@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from tallyboard import Client
@@ -12,6 +13,7 @@ from tallyboard.console.door import Door
 from tallyboard.demo.example import Example
 from tallyboard.settings import Settings
 from tests.bench.measuring import Figure, Stopwatch
+from tests.support.growing import copy_row
 
 DRIVERS = ("file",)
 SMALL, LARGE, ROUNDS = 1000, 100_000, 20
@@ -22,20 +24,14 @@ PAGES = """/ /feed /tasks /tasks?status=accepted /tasks?project=shop&status=all 
 
 def grow(path, size):
     """Copies of the example's records: nine tasks in ten are accepted, each with a delivery."""
-    numbers = f"WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {size})"
-
-    def copy(table, source, **changes):
-        columns = [name for [name] in db.execute("SELECT name FROM pragma_table_info(?)", [table])]
-        values = ", ".join(changes.get(name, name) for name in columns)
-        db.execute(f"INSERT INTO {table} {numbers} SELECT {values} FROM n, {table} WHERE {source}")
-
     with closing(sqlite3.connect(path)) as db, db:
+        copy = partial(copy_row, db, size)
         new = {"number": "1000 + i", "id": "'copy_' || i"}
-        copy("task", "number = 1 AND i % 10", **new)
+        copy("task", "number = 1", "i % 10", **new)
         opened = {"status": "'open'", "accepted_at": "NULL", "closed_at": "NULL"}
-        copy("task", "number = 1 AND NOT i % 10", **new, **opened)
+        copy("task", "number = 1", "NOT i % 10", **new, **opened)
         agent = "iif(i % 2, 'web-coder', 'api-coder')"
-        copy("delivery", "number = 1 AND i % 10", **new, task="1000 + i", agent=agent)
+        copy("delivery", "number = 1", "i % 10", **new, task="1000 + i", agent=agent)
         copy("entry", "number = 2", number="1000 + i", id="'fact_' || i", fingerprint="i")
         last = "seq = (SELECT max(seq) FROM journal WHERE kind = 'task.released')"
         copy("journal", last, seq="NULL", subject="'copy_' || i", actor=agent)

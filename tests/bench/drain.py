@@ -21,6 +21,7 @@ from tests.bench.measuring import databases
 from tests.support.boards import InProcessBoard
 from tests.support.commands import TALLY, eventually, serving, started
 from tests.support.invariants import check_invariants
+from tests.support.machine import forget_settings
 
 ACCEPTANCE = "The result gives the length of the task's text."
 CMD = "sleep 0.2; wc -c"
@@ -107,8 +108,7 @@ def main():
     parser.add_argument("--driver", choices=["file", "http", "pipeline"], default="file")
     options = parser.parse_args()
     with TemporaryDirectory() as home, databases(options.driver, Path(home)) as new_database:
-        for name in [name for name in os.environ if name.startswith("TALLY_")]:
-            del os.environ[name]
+        forget_settings()
         os.environ["TALLY_HOME"], database = home, new_database()
         seconds = drain(options.backlog, database)
         kinds = check(options.backlog, database)

@@ -4,14 +4,12 @@ The rows are posts that do not concern the reader. A poll from far behind is com
 a journal that is just one poll's stretch long. Calls are in-process.
 """
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 from tallyboard import Client
 from tallyboard.events.reasons import ROWS_PER_POLL
-from tallyboard.kernel.board import Board
-from tallyboard.store.batch import Batch
 from tests.bench.measuring import Figure, Stopwatch
-from tests.support.boards import settings_for
+from tests.support.growing import execute
 
 DRIVERS = ("file", "http")
 SMALL, STRETCH, LARGE = 1_000, ROWS_PER_POLL + 100, 1_000_000
@@ -41,14 +39,6 @@ ADD_WATCHERS = (
     "INSERT INTO watch SELECT name, :crowded FROM agent WHERE name LIKE 'watcher-%'",
     "INSERT INTO watch VALUES ('watcher-1', :quiet)",
 )
-
-
-def execute(database, statements, **args):
-    with closing(Board.open(settings_for(database, db_deadline_seconds=300))) as board:
-        batch = Batch()
-        for statement in statements:
-            batch.run(statement, **args)
-        board.store.execute(batch)
 
 
 def prepare(stack, database, rows):

@@ -5,13 +5,12 @@ Calls are in-process, with no HTTP time to hide a difference.
 """
 
 import random
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 from tallyboard import Client
-from tallyboard.kernel.board import Board
-from tallyboard.store.batch import Batch
 from tests.bench.measuring import Figure, Stopwatch
-from tests.support.boards import ACCEPTANCE, settings_for
+from tests.support.boards import ACCEPTANCE
+from tests.support.growing import execute
 
 DRIVERS = ("file", "http")
 SIZES = (1_000, 100_000)
@@ -45,13 +44,9 @@ JOURNAL = """
 
 def fill(client, database, size):
     client.post_task(title="Work", acceptance=ACCEPTANCE, body="word " * 60, project="big")
-    with closing(Board.open(settings_for(database, db_deadline_seconds=120))) as board:
-        for first in range(2, size + 1, ROWS_PER_BATCH):
-            batch = Batch()
-            batch.bind(first=first, last=min(first + ROWS_PER_BATCH - 1, size), ready=size // 10)
-            for statement in COPY_TASKS, BLOCK, JOURNAL:
-                batch.run(statement, seq=3)
-            board.store.execute(batch)
+    for first in range(2, size + 1, ROWS_PER_BATCH):
+        rows = {"first": first, "last": min(first + ROWS_PER_BATCH - 1, size)}
+        execute(database, [COPY_TASKS, BLOCK, JOURNAL], **rows, ready=size // 10, seq=3)
     assert client.get_stats().tasks == size
 
 

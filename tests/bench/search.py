@@ -8,15 +8,14 @@ import json
 import random
 import re
 import resource
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import accumulate
 
 from tallyboard import Client
-from tallyboard.kernel.board import Board
 from tallyboard.memory.model import embedder, fetch
-from tallyboard.store.batch import Batch
 from tests.bench.measuring import Figure, Stopwatch
 from tests.support.boards import settings_for
+from tests.support.growing import execute
 
 DRIVERS = ("file", "http")
 SMALL, LARGE, REAL = 10_000, 100_000, 500
@@ -34,6 +33,7 @@ COPIES = (
     f"""UPDATE searchable AS s SET (model, vector) = (
         SELECT model, vector FROM searchable WHERE number = s.number % {REAL} + 1
     ) WHERE number >= :first""",
+    "UPDATE entry SET compared = true WHERE NOT compared",
 )
 
 
@@ -49,20 +49,13 @@ def run(driver, new_database):
     with ExitStack() as stack:
         clients, real = {}, texts(REAL)
         for size in SMALL, LARGE:
-            settings = settings_for(new_database(), db_deadline_seconds=300)
+            settings = settings_for(new_database())
             clients[size] = client = stack.enter_context(Client(db=settings.db))
             for start in range(0, REAL, 50):
                 client.import_entries(entries=[{"text": text} for text in real[start : start + 50]])
-            with closing(Board.open(settings)) as board:
-                for first in range(REAL + 1, size + 1, 2000):
-                    batch = Batch()
-                    batch.bind(first=first, texts=json.dumps(texts(min(2000, size + 1 - first))))
-                    for statement in (
-                        *COPIES,
-                        "UPDATE entry SET compared = true WHERE NOT compared",
-                    ):
-                        batch.run(statement)
-                    board.store.execute(batch)
+            for first in range(REAL + 1, size + 1, 2000):
+                added = json.dumps(texts(min(2000, size + 1 - first)))
+                execute(settings.db, COPIES, first=first, texts=added)
         for _ in range(ROUNDS):
             query = " ".join(dice.sample(dice.choice(real).split(), 6))
             for size, client in clients.items():

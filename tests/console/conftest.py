@@ -1,10 +1,10 @@
-import os
 import shutil
 import threading
 
 import pytest
 
 from tallyboard.console.app import open_console
+from tests.support.machine import lacking
 
 
 @pytest.fixture(scope="package")
@@ -12,7 +12,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Install chromium.")
+        lacking("Install chromium.")
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=chromium)
         yield launched

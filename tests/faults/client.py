@@ -21,7 +21,7 @@ class Client:
         self.chance = random.Random(job["seed"])
         self.deadline = time.time() + job["seconds"]
         self.done = self.cursor = 0
-        self.recent, self.old_leases = [], []
+        self.recent = []
 
     def send(self, method, path, body, key, wait=True):
         port = self.chance.choice(self.job["ports"])

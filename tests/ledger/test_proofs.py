@@ -8,13 +8,14 @@ from pathlib import Path
 
 import pytest
 import rfc8785
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tallyboard.ledger import merkle
 from tallyboard.ledger.leaves import make_leaf
 from tests.ledger.vectors import hashes_of
 from tests.support.boards import refused
+from tests.support.machine import lacking
 from tests.support.plans import step
 
 GO_PATH = Path("/usr/share/gocode")
@@ -39,7 +40,6 @@ def test_each_leaf_of_each_small_tree_is_proven_and_no_other_is():
             assert not merkle.includes(root, size, index + 1, leaves[index], proof)
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(st.none() | st.text(), st.text(), st.none() | st.integers(1, 2**53 - 1))
 def test_leaf_is_in_canonical_form(actor, subject, parent):
     leaf = make_leaf(1, 2, actor, "kind", subject, parent, "ab", "cd")
@@ -48,7 +48,7 @@ def test_leaf_is_in_canonical_form(actor, subject, parent):
 
 def test_go_accepts_a_boards_checkpoint_and_proofs(file_board, tmp_path):
     if not (shutil.which("go") and (GO_PATH / "src/golang.org/x/mod").exists()):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Install golang-golang-x-mod-dev.")
+        lacking("Install golang-golang-x-mod-dev.")
     ada, earlier = file_board.member("ada"), []
     for number in range(12):
         ada.work(ada.add(f"Task {number} \u2028🙂"))

@@ -11,6 +11,7 @@ from tallyboard import Client
 from tests.support import typescript
 from tests.support.boards import ACCEPTANCE, OPERATOR_KEY
 from tests.support.commands import TALLY, serving
+from tests.support.machine import lacking
 from tests.support.mcp import WORKING_DAY
 
 OVER_STDIO = [*TALLY, "mcp", "--project", "app"]
@@ -64,7 +65,7 @@ def test_python_client_goes_through_a_working_day(team, mode):
 
 def test_typescript_client_goes_through_a_working_day(team):
     if not typescript.FOLDER.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("`make tools` fetches the client.")
+        lacking("`make tools` fetches the client.")
     plan = {"url": team.url, "key": team.key, "day": WORKING_DAY}
     plan["command"] = None if team.url else OVER_STDIO
     script = ["node", Path(__file__).with_name("day.mjs"), typescript.FOLDER, json.dumps(plan)]

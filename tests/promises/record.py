@@ -21,6 +21,7 @@ from tallyboard.store.schema import migrations
 from tallyboard.web.openapi import describe
 from tests.support.boards import OPERATOR_KEY, SECRET
 from tests.support.commands import tally
+from tests.support.machine import forget_settings
 from tests.support.references import commands
 
 RELEASES = Path(__file__).with_name("releases")
@@ -80,7 +81,6 @@ def record(folder):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as home:
-        for variable in [name for name in os.environ if name.startswith("TALLY_")]:
-            del os.environ[variable]
+        forget_settings()
         os.environ.update(VARIABLES, TALLY_HOME=home)
         record(RELEASES / tallyboard.__version__)

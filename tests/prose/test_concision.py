@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tallyboard.prose.concision import check, tighten
@@ -42,7 +42,6 @@ def test_reviser_that_drops_the_subject_is_overruled():
     )
 
 
-@settings(derandomize=True, database=None, deadline=None)
 @given(
     st.lists(st.sampled_from([*PADDED.split(" "), "\ue000", "0", "\ue001", "\n", '"']), max_size=30)
 )

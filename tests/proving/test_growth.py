@@ -10,6 +10,7 @@ from tallyboard.catalog import operations
 from tallyboard.kernel.identity import Role
 from tests.support.boards import InProcessBoard
 from tests.support.examples import EXAMPLES, Scene, send
+from tests.support.growing import copy_row
 
 SIZES = (600, 2400)
 MAY_GROW = {
@@ -24,14 +25,10 @@ MAY_GROW = {
 
 def grow(path, size):
     """Copies of a finished history, by agents who have since left."""
-    numbers = f"WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {size})"
 
     def copy(table, **changes):
-        columns = [name for [name] in db.execute("SELECT name FROM pragma_table_info(?)", [table])]
-        changes = {"number": "100 + i", "id": f"'{table}_' || i", "task": "100 + i", **changes}
-        values = ", ".join(changes.get(name, name) for name in columns)
-        source = f"(SELECT * FROM {table} WHERE {changes.get('where', 'true')} LIMIT 1)"
-        db.execute(f"INSERT INTO {table} {numbers} SELECT {values} FROM n, {source}")
+        usual = {"number": "100 + i", "id": f"'{table}_' || i", "task": "100 + i"}
+        copy_row(db, size, table, **usual | changes)
 
     with closing(sqlite3.connect(path)) as db, db:
         copy("agent", name="'gone-' || i", key_hash="NULL", departs_at="1", where="name = 'old'")

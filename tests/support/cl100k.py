@@ -1,12 +1,12 @@
 """Counting tokens as the cl100k encoding does. `python -m tests.support.cl100k` fetches it."""
 
 import base64
-import os
 from functools import cache
 
 import pytest
 import tiktoken
 
+from tests.support.machine import lacking
 from tests.support.sqld import FETCHED, from_npm
 
 RANKS = FETCHED.with_name("cl100k_base.tiktoken")
@@ -27,7 +27,7 @@ def _encoding():
 
 def count_tokens(text):
     if not RANKS.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("`make tools` fetches cl100k.")
+        lacking("`make tools` fetches cl100k.")
     return len(_encoding().encode(text, disallowed_special=()))
 
 
