@@ -142,7 +142,8 @@ def fault_run(mode, operations, clients=32, seconds=3600, pause=4.0, sabotage=No
         finally:
             stop.set()
             chaos.join()
-        assert set(endings) == {"finished\n"}, endings
+        for ending, process in zip(endings, processes, strict=True):
+            assert ending == "finished\n", ending + process.stderr.read()
         for process in processes:
             process.stdin.close()
         assert [process.wait(300) for process in processes] == [0] * len(processes)

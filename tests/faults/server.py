@@ -36,15 +36,17 @@ def sabotage(name):
             feed.position = lambda window, given: position(window, given + 1)
         case "commit" | "journal":
             execute = FileDriver.execute
-            added = {"commit": "ROLLBACK", "journal": "UPDATE post SET body = 'changed'"}[name]
+            # A savepoint, so that the writes that share its commit are left alone.
+            added = {"commit": "ROLLBACK TO own", "journal": "UPDATE post SET body = 'changed'"}
+            before, *after = (
+                Statement(x, {}) for x in ("SAVEPOINT own", added[name], "RELEASE own")
+            )
 
             def sometimes(self, statements, write, timeout):
-                if (
-                    not any(each.args.get("opens") is False for each in statements)
-                    or random.random() < 0.5
-                ):
+                is_reply = any(each.args.get("opens") is False for each in statements)
+                if not is_reply or random.random() < 0.5:
                     return execute(self, statements, write, timeout)
-                return execute(self, [*statements, Statement(added, {})], write, timeout)[:-1]
+                return execute(self, [before, *statements, *after], write, timeout)[1:-2]
 
             FileDriver.execute = sometimes
 
