@@ -15,10 +15,7 @@ NO_SQLD = "sqld is not installed, so only a local file was tested. `make sqld` f
 DRIVERS = ("file", "http", "pipeline")
 EMULATED = ("tasks", "inbox")
 
-# Every property test is seeded and untimed, and its examples may share one board.
-hypothesis.settings.register_profile(
-    "seeded", derandomize=True, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
-)
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None)
 hypothesis.settings.load_profile("seeded")
 
 

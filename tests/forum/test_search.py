@@ -1,6 +1,6 @@
 from contextlib import closing
 
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tallyboard.store import schema
@@ -69,7 +69,7 @@ def test_text_that_looks_like_syntax_is_found_as_it_is(ada):
         assert found(ada, q=text) == [("post", post["number"])], text
 
 
-@settings(max_examples=150)
+@settings(max_examples=150, suppress_health_check=list(HealthCheck))
 @given(st.text(st.one_of(st.characters(codec="utf-8"), st.sampled_from("\"*():^-+ \0'ANDOR用"))))
 def test_any_string_is_a_valid_query(file_board, query):
     for path in "/v1/search", "/v1/threads":

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tallyboard.auditing.receipts import check_receipt
@@ -64,7 +64,7 @@ def test_verdict_on_another_delivery_cannot_be_put_in(file_board):
         check_receipt(mine, mine["verifier_key"])
 
 
-@settings(max_examples=400)
+@settings(max_examples=400, suppress_health_check=list(HealthCheck))
 @given(st.data())
 def test_changed_receipt_is_refused_or_says_the_same(receipt, data):
     text, key = json.dumps(receipt), receipt["verifier_key"]

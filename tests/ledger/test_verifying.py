@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tallyboard import Client
@@ -19,7 +19,7 @@ from tallyboard.auditing.verifying import verify
 from tests.support.boards import ACCEPTANCE, OPERATOR_KEY, SECRET
 from tests.support.commands import serving, tally, tally_json
 
-PROPERTY = settings(max_examples=300)
+PROPERTY = settings(max_examples=300, suppress_health_check=list(HealthCheck))
 COVERED = {
     "journal": "at actor kind subject parent body salt",
     "seal": "leaf hashes",

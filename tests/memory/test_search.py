@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tallyboard.memory import searching
@@ -37,7 +37,7 @@ def test_text_that_looks_like_syntax_is_found_with_or_without_the_model(mode, ad
     assert ada.get("/v1/entries/search", q="x")["mode"] == mode
 
 
-@settings(max_examples=100)
+@settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(
     st.text(
         st.one_of(st.characters(codec="utf-8"), st.sampled_from("\"*():^-+ \0'AN用")), min_size=1

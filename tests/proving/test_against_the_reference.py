@@ -5,7 +5,7 @@ import shutil
 from itertools import count
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -253,5 +253,6 @@ def test_board_does_what_the_reference_does():
         settings=settings(
             max_examples=int(os.environ.get("HISTORIES", 15)),
             stateful_step_count=60,
+            suppress_health_check=list(HealthCheck),
         ),
     )

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tallyboard.claims.scopes import overlap
@@ -20,7 +20,7 @@ from tallyboard.worker.policy import PolicyFile
 from tests.support.mcp import message
 from tests.support.plans import step
 
-FUZZ = settings(max_examples=150)
+FUZZ = settings(max_examples=150, suppress_health_check=list(HealthCheck))
 ODD = [
     "",
     "\0",

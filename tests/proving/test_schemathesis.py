@@ -4,7 +4,7 @@ import os
 
 import pytest
 import schemathesis
-from hypothesis import Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
@@ -49,6 +49,7 @@ def exercise(operation, example, key, examples):
     @settings(
         max_examples=examples,
         phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
     )
     @given(cases, st.booleans())
     def send(case, names_nothing):
