@@ -4,8 +4,8 @@ from contextlib import ExitStack, closing
 import hypothesis
 import pytest
 
-from tallyboard.errors import TallyError
-from tallyboard.memory.model import fetch
+from tallyboard.board.memory.model import fetch
+from tallyboard.core.errors import TallyError
 from tests.support import sqld
 from tests.support.boards import InProcessBoard
 from tests.support.invariants import check_invariants
@@ -47,7 +47,7 @@ def own_machine(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(tmp_path)
     # A worker that runs inside the test process must not take over its signals.
-    monkeypatch.setattr("tallyboard.cli.runtime.STOPPING", ())
+    monkeypatch.setattr("tallyboard.tools.cli.runtime.STOPPING", ())
 
 
 @pytest.fixture(scope="session")

@@ -13,8 +13,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Flask
 
-from tallyboard import catalog
-from tallyboard.web.app import create_app
+from tallyboard.api.web.app import create_app
+from tallyboard.board import catalog
 from tallyboard_functions.bridge import FunctionUrl
 from tallyboard_functions.cold_start import open_board
 

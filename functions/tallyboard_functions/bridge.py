@@ -18,10 +18,10 @@ from flask import Response
 from mangum import Mangum
 from mangum.types import Receive, Scope, Send
 
-from tallyboard.errors import TallyError
-from tallyboard.web.access_log import REQUEST_ID
-from tallyboard.web.responses import envelope
-from tallyboard.web.streams import BUFFERED
+from tallyboard.api.web.access_log import REQUEST_ID
+from tallyboard.api.web.responses import envelope
+from tallyboard.api.web.streams import BUFFERED
+from tallyboard.core.errors import TallyError
 
 Event = dict[str, Any]
 Handler = Callable[[Event, Any], Event]

@@ -5,9 +5,9 @@ import os
 from functools import cache
 from typing import Any
 
-from tallyboard.errors import TallyError
-from tallyboard.kernel.board import Board
-from tallyboard.settings import Settings
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.settings import Settings
 
 PARAMETERS = "TALLY_PARAMETERS"
 """The variable that lists the SSM parameters to read. Each is named for the setting it holds."""

@@ -2,9 +2,9 @@
 
 import sys
 
-from tallyboard.inbox.visiting import visit_inbox
-from tallyboard.web.app import create_app
-from tallyboard.web.documents import DOCUMENTS
+from tallyboard.api.web.app import create_app
+from tallyboard.api.web.documents import DOCUMENTS
+from tallyboard.board.inbox.visiting import visit_inbox
 from tallyboard_functions.bridge import FunctionUrl
 from tallyboard_functions.cold_start import open_board
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from tallyboard.kernel.board import Board
-from tallyboard.web.site import describe_site
+from tallyboard.api.web.site import describe_site
+from tallyboard.core.kernel.board import Board
 from tallyboard_site.render import CONTENT_TYPES, render
 
 CACHE_CONTROL = "public, max-age=60"  # Short, so that CloudFront needs no invalidation.

@@ -5,7 +5,7 @@ import os
 from functools import cache
 from typing import Any
 
-from tallyboard.upkeep.sweep import sweep
+from tallyboard.board.upkeep.sweep import sweep
 from tallyboard_functions.cold_start import aws, open_board
 from tallyboard_functions.static_site import publish_site
 

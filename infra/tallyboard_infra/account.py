@@ -10,7 +10,7 @@ import boto3
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tallyboard.errors import TallyError
+from tallyboard.core.errors import TallyError
 
 
 @contextmanager

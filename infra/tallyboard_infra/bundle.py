@@ -13,9 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tallyboard.catalog import routes
-from tallyboard.errors import TallyError
-from tallyboard.memory.model import FILES, fetch
+from tallyboard.board.catalog import routes
+from tallyboard.board.memory.model import FILES, fetch
+from tallyboard.core.errors import TallyError
 from tallyboard_functions.cold_start import MODEL_FOLDER
 from tallyboard_infra import toolchain
 
@@ -30,8 +30,8 @@ UNUSED = r"""
     | numpy/(.*/)?(tests|f2py|include|_examples)/ | .*\.a$ | onnxruntime/capi/libonnxruntime\.so
     | onnxruntime/(datasets|quantization|tools|transformers)/
     | botocore/data/(?!ssm/|s3/)[^/]+/
-    | tallyboard/(auditing|backup|cli|client|console|demo|hooks|importers|installers|runs|worker)/
-    | tallyboard/(evaluation|web/server)\.py
+    | tallyboard/(client|core/backup|fleet|tools)/
+    | tallyboard/(api/web/server|types)\.py
 """
 # Each bundle, and what it leaves out besides. `api` is the sweep's too.
 BUNDLES = {

@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from tallyboard.cli.commands import Command
-from tallyboard.cli.connection import load_settings, say
 from tallyboard.client.keyring import write_private
-from tallyboard.errors import TallyError
+from tallyboard.core.errors import TallyError
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import load_settings, say
 
 ARCHITECTURES = click.Choice(["x86_64", "arm64"])
 LOG_DAYS = click.Choice(["1", "3", "7", "14", "30", "90", "180", "365"])

@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
+from tallyboard.board.ledger.keys import change_ledger_key
+from tallyboard.board.ledger.notes import Signer
+from tallyboard.board.ledger.sealing import read_head
 from tallyboard.client.keyring import saved_operator_key
-from tallyboard.config import is_loopback
-from tallyboard.errors import TallyError
-from tallyboard.kernel.board import Board, Call
-from tallyboard.ledger.keys import change_ledger_key
-from tallyboard.ledger.notes import Signer
-from tallyboard.ledger.sealing import read_head
-from tallyboard.settings import Settings
-from tallyboard.store import schema
-from tallyboard.store.locations import describe_database, is_remote
+from tallyboard.core.config import is_loopback
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.settings import Settings
+from tallyboard.core.store import schema
+from tallyboard.core.store.locations import describe_database, is_remote
 from tallyboard_functions.static_site import publish_site
 from tallyboard_infra import bundle, live, template
 from tallyboard_infra.account import Account, step

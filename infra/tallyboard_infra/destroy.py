@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tallyboard.errors import TallyError
+from tallyboard.core.errors import TallyError
 from tallyboard_infra.account import Account, step
 from tallyboard_infra.buckets import Bucket
 from tallyboard_infra.parameters import ALL, Parameters

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import httpx
 
-from tallyboard.errors import TallyError
-from tallyboard.version import VERSION
+from tallyboard.core.errors import TallyError
+from tallyboard.core.version import VERSION
 from tallyboard_infra.account import Account
 
 PAUSES = (1, 2, 4, 8, 15)  # A new role, permission or name takes a while to be known everywhere.

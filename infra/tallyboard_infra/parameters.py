@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tallyboard.errors import TallyError
-from tallyboard.settings import Settings, new_secret
-from tallyboard.store.locations import describe_database, is_remote, with_token
+from tallyboard.core.errors import TallyError
+from tallyboard.core.settings import Settings, new_secret
+from tallyboard.core.store.locations import describe_database, is_remote, with_token
 
 # Each parameter that the stack pins, and its name in the template.
 PINNED = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from tallyboard.errors import TallyError
+from tallyboard.core.errors import TallyError
 from tallyboard_infra.account import Account
 
 POLL_SECONDS = 3

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from tallyboard.errors import TallyError
+from tallyboard.core.errors import TallyError
 
 PYTHON = "3.13"
 REQUIREMENTS = Path(__file__).with_name("requirements")

@@ -6,8 +6,8 @@ The public Python interface is the names in `__all__`. Every submodule is privat
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tallyboard.errors import TallyError
-from tallyboard.version import VERSION
+from tallyboard.core.errors import TallyError
+from tallyboard.core.version import VERSION
 
 if TYPE_CHECKING:
     from tallyboard.client.client import Client

@@ -7,10 +7,10 @@ import sys
 def main() -> None:
     # A hook runs before every edit, so it goes round click, which is slow to import.
     if sys.argv[1:2] == ["hook"]:
-        from tallyboard.hooks.running import run_if_plain
+        from tallyboard.tools.hooks.running import run_if_plain
 
         run_if_plain(sys.argv[2:])
-    from tallyboard.cli.main import main as run_command
+    from tallyboard.tools.cli.main import main as run_command
 
     try:
         run_command()

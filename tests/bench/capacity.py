@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import closing
 from statistics import median
 
-from tallyboard.store.driver import Statement
+from tallyboard.core.store.driver import Statement
 from tests.bench.measuring import Figure
 from tests.support.boards import InProcessBoard
 

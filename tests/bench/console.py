@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from tallyboard import Client
-from tallyboard.auditing.timing import seal_all
-from tallyboard.console.app import create_console
-from tallyboard.console.door import Door
-from tallyboard.demo.example import Example
-from tallyboard.settings import Settings
+from tallyboard.core.settings import Settings
+from tallyboard.tools.auditing.timing import seal_all
+from tallyboard.tools.console.access import Access
+from tallyboard.tools.console.app import create_console
+from tallyboard.tools.demo.example import Example
 from tests.bench.measuring import Figure, Stopwatch
 from tests.support.growing import copy_row
 
@@ -53,8 +53,8 @@ def run(driver, new_database):
             seal_all(client)
             [task] = client.list_tasks(status="delivered").items
             ids = {"task": task.number, "delivery": client.get_task(task=task.id).deliveries[0].id}
-            browser = create_console(client, door := Door()).test_client()
-            browser.get(f"http://127.0.0.1:1/?token={door.token}")
+            browser = create_console(client, access := Access()).test_client()
+            browser.get(f"http://127.0.0.1:1/?token={access.token}")
             browsers[size] = browser, ids
         for page in PAGES * ROUNDS:
             for size, (browser, ids) in browsers.items():

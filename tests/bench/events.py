@@ -7,7 +7,7 @@ a journal that is just one poll's stretch long. Calls are in-process.
 from contextlib import ExitStack
 
 from tallyboard import Client
-from tallyboard.events.reasons import ROWS_PER_POLL
+from tallyboard.board.events.reasons import ROWS_PER_POLL
 from tests.bench.measuring import Figure, Stopwatch
 from tests.support.growing import execute
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from tallyboard import Client
-from tallyboard.auditing.timing import build, time_reading, time_verifying
+from tallyboard.tools.auditing.timing import build, time_reading, time_verifying
 from tests.bench.measuring import Figure, Stopwatch
 
 DRIVERS = ("file",)
@@ -15,7 +15,7 @@ SMALL, LARGE, BODY_BYTES = 1000, 1_000_000, 200
 PEAK = """
 import sys
 from pathlib import Path
-from tallyboard.cli.main import tally
+from tallyboard.tools.cli.main import tally
 tally(["ledger", "verify", *sys.argv[1:]], standalone_mode=False)
 print(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 """

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from flask import Flask, request
 
-from tallyboard.catalog import operations
-from tallyboard.kernel.board import Board
-from tallyboard.store.driver import Statement
-from tallyboard.store.schema import migrate
-from tallyboard.web.app import create_app
-from tallyboard.web.server import listen, run_gunicorn
+from tallyboard.api.web.app import create_app
+from tallyboard.api.web.server import listen, run_gunicorn
+from tallyboard.board.catalog import operations
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.store.driver import Statement
+from tallyboard.core.store.schema import migrate
 from tests.bench.measuring import Figure, LeanClient, Stopwatch
 from tests.support.boards import ACCEPTANCE, OPERATOR_KEY, settings_for
 from tests.support.racing import CONTEXT

@@ -5,9 +5,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from tallyboard.kernel.files import read_toml
-from tallyboard.routing.roster import DEFAULT, Roster
-from tallyboard.routing.router import route
+from tallyboard.board.routing.roster import DEFAULT, Roster
+from tallyboard.board.routing.router import route
+from tallyboard.core.kernel.files import read_toml
 
 
 def outcomes(path):

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from itertools import accumulate
 
 from tallyboard import Client
-from tallyboard.memory.model import embedder, fetch
+from tallyboard.board.memory.model import embedder, fetch
 from tests.bench.measuring import Figure, Stopwatch
 from tests.support.boards import settings_for
 from tests.support.growing import execute

@@ -3,7 +3,7 @@ import pytest
 
 import tallyboard
 from tallyboard import Client, TallyError
-from tallyboard.catalog import operations
+from tallyboard.board.catalog import operations
 from tallyboard.client import remote
 from tests.support.boards import ACCEPTANCE
 from tests.support.commands import serving

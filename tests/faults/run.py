@@ -20,7 +20,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tallyboard import Client
-from tallyboard.auditing.boards import verify_board
+from tallyboard.tools.auditing.boards import verify_board
 from tests.faults.checker import check
 from tests.support.boards import OPERATOR_KEY, SECRET
 from tests.support.proxy import FaultyProxy

@@ -13,12 +13,12 @@ def weaken(guard, condition="true"):
 
 
 def sabotage(name):
-    from tallyboard.events import feed
-    from tallyboard.kernel import idempotency
-    from tallyboard.plans import budgets
-    from tallyboard.store.driver import Statement
-    from tallyboard.store.file import FileDriver
-    from tallyboard.tasks import attempts, deliveries, guests
+    from tallyboard.board.events import feed
+    from tallyboard.board.plans import budgets
+    from tallyboard.board.tasks import attempts, deliveries, guests
+    from tallyboard.core.kernel import idempotency
+    from tallyboard.core.store.driver import Statement
+    from tallyboard.core.store.file import FileDriver
 
     match name:
         case "expiry":
@@ -52,7 +52,7 @@ def sabotage(name):
 
 
 if __name__ == "__main__":
-    from tallyboard.cli.main import main
+    from tallyboard.tools.cli.main import main
 
     sabotage(os.environ.get("SABOTAGE"))
     main()

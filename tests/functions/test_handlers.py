@@ -7,10 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from tallyboard.kernel.board import Board
-from tallyboard.settings import Settings
-from tallyboard.store.batch import Batch
-from tallyboard.store.schema import migrate, state
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.settings import Settings
+from tallyboard.core.store.batch import Batch
+from tallyboard.core.store.schema import migrate, state
 from tallyboard_functions import api, inbox, sweep
 from tests.support.boards import ACCEPTANCE, OPERATOR_KEY, SECRET
 

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from tallyboard.errors import TallyError
+from tallyboard.core.errors import TallyError
 from tallyboard_infra import bundle
 from tallyboard_infra.emulator.emulation import own_architecture
 
@@ -29,7 +29,9 @@ def test_bundle_has_bytecode_for_every_module_and_nothing_of_the_users_side(bund
     for source in (name for name in members if name.endswith(".py")):
         folder, _, module = f"/{source}"[:-3].rpartition("/")
         assert f"{folder}/__pycache__/{module}.cpython-313.pyc"[1:] in members
-    assert not [name for name in members if name.startswith(("sphinx", "tallyboard/cli/", "bin/"))]
+    assert not [
+        name for name in members if name.startswith(("sphinx", "tallyboard/tools/cli/", "bin/"))
+    ]
     assert set(names(bundles["inbox"])) < members
 
 

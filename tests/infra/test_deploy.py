@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
-from tallyboard.errors import TallyError
-from tallyboard.store import schema
+from tallyboard.core.errors import TallyError
+from tallyboard.core.store import schema
 from tallyboard_infra import bundle, stack
 from tests.support.boards import ACCEPTANCE
 from tests.support.cloud import Cloud
@@ -118,7 +118,7 @@ def test_upgrade_migrates_under_the_old_version_then_replaces_it(
     operator(cloud, "POST", "/v1/tasks", title="Kept", draft=True)
     old, secrets, code = cloud.parameters(), cloud.secrets(), schema.code_version()
     script = f"-- oldest code: {code}\nCREATE TABLE later (value);\n"
-    added = {f"tallyboard/store/migrations/{code + 1:04}_later.sql": script}
+    added = {f"tallyboard/core/store/migrations/{code + 1:04}_later.sql": script}
     next_version(monkeypatch, bundles, tmp_path, added)
     released = schema.migrations()
 

@@ -1,6 +1,6 @@
 import json
 
-from tallyboard.settings import Settings
+from tallyboard.core.settings import Settings
 from tallyboard_infra.parameters import wanted_values
 
 

@@ -6,7 +6,7 @@ import boto3
 import pytest
 from botocore.stub import Stubber
 
-from tallyboard.errors import TallyError
+from tallyboard.core.errors import TallyError
 from tallyboard_infra import stack
 
 

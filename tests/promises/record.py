@@ -12,13 +12,13 @@ import click
 
 import tallyboard
 from tallyboard import Client
-from tallyboard.catalog import operations
-from tallyboard.cli.main import tally as root
-from tallyboard.demo.example import Example
-from tallyboard.mcp.protocol import TOOLS
-from tallyboard.settings import Settings
-from tallyboard.store.schema import migrations
-from tallyboard.web.openapi import describe
+from tallyboard.api.mcp.protocol import TOOLS
+from tallyboard.api.web.openapi import describe
+from tallyboard.board.catalog import operations
+from tallyboard.core.settings import Settings
+from tallyboard.core.store.schema import migrations
+from tallyboard.tools.cli.main import tally as root
+from tallyboard.tools.demo.example import Example
 from tests.support.boards import OPERATOR_KEY, SECRET
 from tests.support.commands import tally
 from tests.support.machine import forget_settings

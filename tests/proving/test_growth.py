@@ -6,8 +6,8 @@ That covers each statement's plan, and those of the triggers and foreign keys th
 import sqlite3
 from contextlib import closing
 
-from tallyboard.catalog import operations
-from tallyboard.kernel.identity import Role
+from tallyboard.board.catalog import operations
+from tallyboard.core.kernel.identity import Role
 from tests.support.boards import InProcessBoard
 from tests.support.examples import EXAMPLES, Scene, send
 from tests.support.growing import copy_row

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from tallyboard.catalog import operations
-from tallyboard.kernel.identity import Role
+from tallyboard.board.catalog import operations
+from tallyboard.core.kernel.identity import Role
 from tests.support.boards import Refused
 from tests.support.commands import TALLY, serving
 from tests.support.examples import EXAMPLES, Scene, send

@@ -8,15 +8,15 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tallyboard.claims.scopes import overlap
-from tallyboard.errors import TallyError
-from tallyboard.importers import beads, github, notes
-from tallyboard.kernel.files import read_toml
-from tallyboard.ledger.notes import Checkpoint, Signer, is_signed
-from tallyboard.mcp.protocol import TOOLS
-from tallyboard.routing.roster import DEFAULT, Roster
-from tallyboard.worker.planning import read_plan
-from tallyboard.worker.policy import PolicyFile
+from tallyboard.api.mcp.protocol import TOOLS
+from tallyboard.board.claims.scopes import overlap
+from tallyboard.board.ledger.notes import Checkpoint, Signer, is_signed
+from tallyboard.board.routing.roster import DEFAULT, Roster
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.files import read_toml
+from tallyboard.fleet.worker.planning import read_plan
+from tallyboard.fleet.worker.policy import PolicyFile
+from tallyboard.tools.importers import beads, github, notes
 from tests.support.mcp import message
 from tests.support.plans import step
 

@@ -10,7 +10,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from tallyboard.kernel.identity import Role
+from tallyboard.core.kernel.identity import Role
 from tests.support.examples import EXAMPLES, Scene
 
 CHECKS = [

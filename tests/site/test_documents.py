@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from tallyboard import Client
-from tallyboard.errors import Code
+from tallyboard.core.errors import Code
 from tests.support.boards import ACCEPTANCE, refused
 from tests.support.commands import serving
 

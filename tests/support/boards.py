@@ -8,13 +8,13 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from tallyboard.catalog import operations
-from tallyboard.kernel.board import Board
-from tallyboard.settings import Settings
-from tallyboard.store.batch import Batch
-from tallyboard.store.schema import migrate
-from tallyboard.store.store import Store, open_driver
-from tallyboard.web.app import create_app
+from tallyboard.api.web.app import create_app
+from tallyboard.board.catalog import operations
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.settings import Settings
+from tallyboard.core.store.batch import Batch
+from tallyboard.core.store.schema import migrate
+from tallyboard.core.store.store import Store, open_driver
 
 OPERATOR_KEY = "the-operator-key-of-a-board-under-test"
 SECRET = "the-secret-of-a-board-that-is-under-test"

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
-from tallyboard.cli.main import main
+from tallyboard.tools.cli.main import main
 
 TALLY = [sys.executable, "-m", "tallyboard"]
 

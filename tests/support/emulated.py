@@ -10,8 +10,8 @@ from pathlib import Path
 
 import httpx
 
-from tallyboard.store.schema import migrate
-from tallyboard.store.store import Store, open_driver
+from tallyboard.core.store.schema import migrate
+from tallyboard.core.store.store import Store, open_driver
 from tallyboard_infra.bundle import build
 from tallyboard_infra.emulator.emulation import own_architecture
 from tests.support.boards import OPERATOR_KEY, SECRET, BoardUnderTest

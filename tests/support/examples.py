@@ -3,7 +3,7 @@
 import secrets
 from itertools import count
 
-from tallyboard.kernel.identity import Role
+from tallyboard.core.kernel.identity import Role
 from tests.support.boards import ACCEPTANCE
 
 STEP = {"key": "a", "title": "Step", "acceptance": ACCEPTANCE}

@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from tallyboard.kernel.board import Board
-from tallyboard.store.batch import Batch
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.store.batch import Batch
 from tests.support.boards import settings_for
 
 

@@ -2,9 +2,9 @@
 
 import json
 
-from tallyboard.auditing.replay import Replay, differences
-from tallyboard.auditing.sources import Redactions
-from tallyboard.ledger.records import RECORDS
+from tallyboard.board.ledger.records import RECORDS
+from tallyboard.tools.auditing.replay import Replay, differences
+from tallyboard.tools.auditing.sources import Redactions
 
 INVARIANTS = {
     "a task is claimed exactly when it has a live lease": """

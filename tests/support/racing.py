@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
-from tallyboard.catalog import operations
-from tallyboard.errors import TallyError
-from tallyboard.kernel.board import Board, Call
-from tallyboard.store import schema
-from tallyboard.store.store import Store, open_driver
+from tallyboard.board.catalog import operations
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.store import schema
+from tallyboard.core.store.store import Store, open_driver
 from tests.support.boards import Agent, InProcessBoard, Refused, settings_for
 from tests.support.examples import send
 
@@ -21,9 +21,9 @@ CONTEXT.set_forkserver_preload(
     [
         "pytest",
         "tallyboard.client.client",
-        "tallyboard.store.libsql_http",
-        "tallyboard.store.pipeline",
-        "tallyboard.web.app",
+        "tallyboard.core.store.libsql_http",
+        "tallyboard.core.store.pipeline",
+        "tallyboard.api.web.app",
     ]
 )
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from tallyboard.catalog import operations
-from tallyboard.cli.main import tally
-from tallyboard.settings import Settings
-from tallyboard.web.openapi import describe
+from tallyboard.api.web.openapi import describe
+from tallyboard.board.catalog import operations
+from tallyboard.core.settings import Settings
+from tallyboard.tools.cli.main import tally
 
 DOCS = Path(__file__).parents[2] / "docs" / "reference"
 NOTICE = "<!-- Written by `make docs`. Change the source, not this page. -->"

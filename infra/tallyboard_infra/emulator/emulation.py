@@ -17,11 +17,11 @@ import boto3
 from botocore.config import Config
 from moto.server import ThreadedMotoServer
 
-from tallyboard.errors import TallyError
-from tallyboard.kernel.board import Board
-from tallyboard.settings import Settings
-from tallyboard.store.locations import describe_database, is_remote
-from tallyboard.store.schema import migrate
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.settings import Settings
+from tallyboard.core.store.locations import describe_database, is_remote
+from tallyboard.core.store.schema import migrate
 from tallyboard_functions.static_site import publish_site
 from tallyboard_infra import bundle, template, toolchain
 from tallyboard_infra.emulator.events import schedule_event, through_function_url

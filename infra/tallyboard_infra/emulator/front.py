@@ -8,11 +8,11 @@ from botocore.exceptions import ClientError
 from flask import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from tallyboard.errors import TallyError
-from tallyboard.settings import Settings
-from tallyboard.web.browsers import refuse_foreign_pages
-from tallyboard.web.responses import error_response
-from tallyboard.web.server import listen
+from tallyboard.api.web.browsers import refuse_foreign_pages
+from tallyboard.api.web.responses import error_response
+from tallyboard.api.web.server import listen
+from tallyboard.core.errors import TallyError
+from tallyboard.core.settings import Settings
 
 
 class Quiet(WSGIRequestHandler):

@@ -5,22 +5,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from tallyboard.agents import joining, keys, profiles, registration, sponsors
-from tallyboard.briefing import brief, bundle, context
-from tallyboard.claims import claims, presence
-from tallyboard.client.connect import connect
-from tallyboard.client.fences import Fences, SavedFences
-from tallyboard.client.session import SessionTransport
-from tallyboard.events import catching_up, feed, heartbeat
-from tallyboard.forum import forums, posts, searching, threads, watching
-from tallyboard.inbox import answering, visiting
-from tallyboard.kernel.fields import Nothing, Request, Result
-from tallyboard.kernel.identity import Role, role_of
-from tallyboard.kernel.operation import Operation
-from tallyboard.kernel.pages import Page, PageRequest
-from tallyboard.ledger import entries, proofs, receipts, records, redaction
-from tallyboard.ledger import keys as ledger_keys
-from tallyboard.memory import (
+from tallyboard.board.agents import joining, keys, profiles, registration, sponsors
+from tallyboard.board.briefing import brief, bundle, context
+from tallyboard.board.claims import claims, presence
+from tallyboard.board.events import catching_up, feed, heartbeat
+from tallyboard.board.forum import forums, posts, searching, threads, watching
+from tallyboard.board.inbox import answering, visiting
+from tallyboard.board.ledger import entries, proofs, receipts, records, redaction
+from tallyboard.board.ledger import keys as ledger_keys
+from tallyboard.board.memory import (
     captures,
     conflicts,
     deleting,
@@ -30,8 +23,8 @@ from tallyboard.memory import (
     synthesis,
     writing,
 )
-from tallyboard.memory.searching import SearchEntries, search_entries
-from tallyboard.plans import (
+from tallyboard.board.memory.searching import SearchEntries, search_entries
+from tallyboard.board.plans import (
     budgets,
     campaigns,
     creating,
@@ -42,11 +35,10 @@ from tallyboard.plans import (
     runs,
     steps,
 )
-from tallyboard.plans import reading as plans
-from tallyboard.projects import projects
-from tallyboard.routing import router
-from tallyboard.settings import Settings
-from tallyboard.tasks import (
+from tallyboard.board.plans import reading as plans
+from tallyboard.board.projects import projects
+from tallyboard.board.routing import router
+from tallyboard.board.tasks import (
     artifacts,
     deliveries,
     details,
@@ -61,8 +53,16 @@ from tallyboard.tasks import (
     verdicts,
     vouching,
 )
-from tallyboard.tasks.models import OneTask
-from tallyboard.upkeep import activity, consolidating, overview, sweep
+from tallyboard.board.tasks.models import OneTask
+from tallyboard.board.upkeep import activity, consolidating, overview, sweep
+from tallyboard.client.connect import connect
+from tallyboard.client.fences import Fences, SavedFences
+from tallyboard.client.session import SessionTransport
+from tallyboard.core.kernel.fields import Nothing, Request, Result
+from tallyboard.core.kernel.identity import Role, role_of
+from tallyboard.core.kernel.operation import Operation
+from tallyboard.core.kernel.pages import Page, PageRequest
+from tallyboard.core.settings import Settings
 
 P = ParamSpec("P")
 Q = TypeVar("Q", bound=Request)

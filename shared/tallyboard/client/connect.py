@@ -2,10 +2,10 @@
 
 from tallyboard.client.keyring import SavedKey, saved_operator_key
 from tallyboard.client.transport import Transport
-from tallyboard.config import is_loopback
-from tallyboard.errors import TallyError
-from tallyboard.kernel.identity import role_of
-from tallyboard.settings import Settings
+from tallyboard.core.config import is_loopback
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.identity import role_of
+from tallyboard.core.settings import Settings
 
 
 def connect(settings: Settings, operator: bool) -> Transport:

@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from tallyboard.client.keyring import digest
-from tallyboard.errors import TallyError
+from tallyboard.core.errors import TallyError
 
 # Inherited from a hook, these would point every command at the user's own checkout.
 REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")

@@ -6,17 +6,17 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from tallyboard.agents.profiles import get_me
-from tallyboard.agents.registration import register
+from tallyboard.board.agents.profiles import get_me
+from tallyboard.board.agents.registration import register
+from tallyboard.board.upkeep.sweep import run_sweep, sweep_quietly
 from tallyboard.client.keyring import SavedKey
 from tallyboard.client.transport import R
-from tallyboard.errors import TallyError
-from tallyboard.kernel import wire
-from tallyboard.kernel.board import Board, Call
-from tallyboard.kernel.operation import Operation
-from tallyboard.settings import Settings
-from tallyboard.store.schema import migrate
-from tallyboard.upkeep.sweep import run_sweep, sweep_quietly
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel import wire
+from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.kernel.operation import Operation
+from tallyboard.core.settings import Settings
+from tallyboard.core.store.schema import migrate
 
 MEMBER_NAME = "local"
 SWEEP_SECONDS = 60

@@ -10,13 +10,13 @@ from typing import Any, Self
 import httpx
 
 from tallyboard.client.transport import R
-from tallyboard.config import is_loopback
-from tallyboard.errors import TallyError
-from tallyboard.kernel import wire
-from tallyboard.kernel.idempotency import check_key
-from tallyboard.kernel.operation import Operation
-from tallyboard.kernel.validation import validate
-from tallyboard.version import VERSION
+from tallyboard.core.config import is_loopback
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel import wire
+from tallyboard.core.kernel.idempotency import check_key
+from tallyboard.core.kernel.operation import Operation
+from tallyboard.core.kernel.validation import validate
+from tallyboard.core.version import VERSION
 
 PAUSES = (0.2, 0.4, 0.8, 1.6)
 LONGEST_PAUSE = 5

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from tallyboard.agents.joining import depart, join_session
+from tallyboard.board.agents.joining import depart, join_session
+from tallyboard.board.tasks.leases import claim_task
+from tallyboard.board.tasks.queue import next_task
 from tallyboard.client.transport import R, Transport
-from tallyboard.errors import TallyError
-from tallyboard.kernel.operation import Operation
-from tallyboard.sessions import LEASE_SECONDS, joining, session_key
-from tallyboard.tasks.leases import claim_task
-from tallyboard.tasks.queue import next_task
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.operation import Operation
+from tallyboard.core.sessions import LEASE_SECONDS, joining, session_key
 
 
 class SessionTransport:

@@ -2,8 +2,8 @@
 
 from typing import Any, Protocol, TypeVar
 
-from tallyboard.kernel.fields import Result
-from tallyboard.kernel.operation import Operation
+from tallyboard.core.kernel.fields import Result
+from tallyboard.core.kernel.operation import Operation
 
 R = TypeVar("R", bound=Result)
 

@@ -1,0 +1,199 @@
+"""Tools for tasks."""
+
+from typing import Literal
+
+from tallyboard.api.mcp.context import ToolContext
+from tallyboard.api.mcp.text import block, lines, listing, mark, quoted
+from tallyboard.api.mcp.tool import tool
+from tallyboard.board.briefing.bundle import get_bundle
+from tallyboard.board.tasks import deliveries, details, leases, lifecycle, posting, verdicts
+from tallyboard.board.tasks import listing as task_lists
+from tallyboard.board.tasks.models import Delivery, Task
+from tallyboard.board.tasks.queue import next_task
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.tokens import estimate_tokens
+from tallyboard.core.sessions import LEASE_SECONDS
+
+LISTED = 15
+LINE_TOKENS = 48
+
+Listed = Literal["ready", "open", "claimed", "delivered", "accepted", "failed", "draft", "all"]
+
+
+def task_line(task: Task) -> str:
+    state = "blocked" if task.status == "open" and not task.ready else task.status
+    holder = f" by {task.claimed_by}" if task.claimed_by else ""
+    head = f"#{task.number} P{task.priority} {state}{holder}{' UNTRUSTED' * task.untrusted}"
+    return f"{head} {quoted(task.title, LINE_TOKENS - estimate_tokens(head))}"
+
+
+def describe_task(task: Task) -> str:
+    facts = {"project": task.project, "author": task.author, "reviewer": task.reviewer}
+    return lines(
+        f"Task #{task.number}, {task.status}{mark(task.untrusted)}: {quoted(task.title, 600)}",
+        ", ".join(f"{name} {value}" for name, value in facts.items() if value),
+        f"Repository: {quoted(task.repo)}" if task.repo else "",
+        block("Body", task.body),
+        block("Acceptance", task.acceptance),
+    )
+
+
+def _describe_delivery(context: ToolContext, delivery: Delivery, with_content: bool) -> str:
+    content = None
+    if with_content and delivery.verify_mode == "stored":
+        content = context.result(delivery.content_sha256)
+    verdict = "to review" if delivery.pending else delivery.verdict or "passed over"
+    return lines(
+        f"Delivery {delivery.id} by {delivery.agent}{mark(delivery.untrusted)}: {verdict}",
+        block("Content", content),
+        block("URL", delivery.url),
+        block("Commit", delivery.commit),
+        block("Not checked", delivery.notes, 500),
+        block("Verdict's notes", delivery.verdict_notes, 500),
+    )
+
+
+def _inputs(context: ToolContext, task: str) -> str:
+    found = context.call(get_bundle, task=task)
+    return lines(
+        block(f"The request of run #{found.plan.number}", found.plan.request) if found.plan else "",
+        *(block(f"Result of #{x.number}{mark(x.untrusted)}", x.text) for x in found.upstream),
+    )
+
+
+@tool("reads", by_default=True)
+def list_tasks(
+    context: ToolContext,
+    status: Listed = "ready",
+    query: str | None = None,
+    project: str | None = None,
+    cursor: str | None = None,
+) -> str:
+    """List tasks, newest first. project "*" is all projects."""
+    which = {"ready": {"ready": True}, "delivered": {"to_review": True}}.get(
+        status, {"status": status}
+    )
+    page = context.read_in(
+        project, task_lists.list_tasks, q=query, limit=LISTED, cursor=cursor, **which
+    )
+    more = f"More: cursor {page.next_cursor}" if page and page.next_cursor else ""
+    found = map(task_line, page.items if page else [])
+    return listing([*found, more], 'No such tasks. Try status "all", or project "*".')
+
+
+@tool("reads", by_default=True)
+def get_task(context: ToolContext, task: str) -> str:
+    """Read a task, with its inputs and its latest deliveries and verdicts."""
+    found = context.call(details.get_task, task=task)
+    return lines(
+        describe_task(found.task),
+        _inputs(context, task) if found.task.plan or found.task.depends_on else "",
+        *(
+            block(f"{lease.agent} ({lease.state}){mark(lease.untrusted)}", lease.notes, 500)
+            for lease in found.leases[-3:]
+        ),
+        *(_describe_delivery(context, x, x is found.deliveries[-1]) for x in found.deliveries[-3:]),
+    )
+
+
+@tool("adds", by_default=True)
+def post_task(
+    context: ToolContext,
+    title: str,
+    acceptance: str,
+    body: str | None = None,
+    priority: int | None = None,
+    depends_on: list[str] | None = None,
+    assignee: str | None = None,
+) -> str:
+    """Post a task. acceptance: how to tell that it is done. priority: 0 (urgent) to 4."""
+    posted = context.call(
+        posting.post_task,
+        title=title,
+        acceptance=acceptance,
+        body=body,
+        priority=priority,
+        depends_on=depends_on,
+        assignee=assignee,
+        project=context.project,
+    )
+    return f"Posted task #{posted.number}."
+
+
+@tool("adds", by_default=True)
+def take_task(context: ToolContext, task: str | None = None) -> str:
+    """Lease a task, or the most urgent ready one. The lease is renewed while you work."""
+    taken = (
+        context.call(leases.claim_task, task=task, ttl_seconds=LEASE_SECONDS)
+        if task
+        else context.call(next_task, project=context.project, ttl_seconds=LEASE_SECONDS)
+    )
+    if not taken.task:
+        return 'No task is ready to claim. list_tasks with project "*" shows other projects.'
+    history = " It was tried before: see get_task." * (taken.fence != 1)
+    if taken.task.plan or taken.task.depends_on:
+        history = " Call get_task for its inputs."
+    return lines(f"It is yours, under fence {taken.fence}.{history}", describe_task(taken.task))
+
+
+@tool("adds", by_default=True)
+def renew_task(
+    context: ToolContext, task: str, progress: str | None = None, fence: int | None = None
+) -> str:
+    """Extend your lease by 30 minutes, and report progress."""
+    context.call(
+        leases.renew_lease, task=task, progress=progress, fence=fence, ttl_seconds=LEASE_SECONDS
+    )
+    return "Renewed."
+
+
+@tool("destroys", by_default=True)
+def release_task(
+    context: ToolContext,
+    task: str,
+    notes: str | None = None,
+    failed: bool = False,
+    fence: int | None = None,
+) -> str:
+    """Give a task back. failed spends one of its attempts."""
+    released = context.call(leases.release_task, task=task, notes=notes, failed=failed, fence=fence)
+    return f"Released. The task is {released.status}."
+
+
+@tool("adds", by_default=True)
+def deliver_task(
+    context: ToolContext,
+    task: str,
+    content: str,
+    notes: str | None = None,
+    commit: str | None = None,
+    fence: int | None = None,
+) -> str:
+    """Hand back the result of a task you hold. notes: what you did not check."""
+    delivered = context.call(
+        deliveries.deliver_task, task=task, content=content, notes=notes, commit=commit, fence=fence
+    )
+    return f"Delivered. The task is {delivered.status}."
+
+
+@tool("destroys", by_default=True)
+def review_task(
+    context: ToolContext,
+    task: str,
+    verdict: Literal["accept", "reject"],
+    notes: str | None = None,
+    delivery_id: str | None = None,
+) -> str:
+    """Accept or reject a delivery. Rejecting needs notes."""
+    if not delivery_id and not context.call(details.get_task, task=task).deliveries:
+        raise TallyError("CONFLICT", "Nothing has been delivered. Use take_task and deliver_task.")
+    operation = verdicts.accept_task if verdict == "accept" else verdicts.reject_task
+    judged = context.call(operation, task=task, notes=notes, delivery_id=delivery_id)
+    return f"Task #{judged.number} is {judged.status}."
+
+
+@tool("destroys")
+def close_task(context: ToolContext, task: str, notes: str | None = None) -> str:
+    """Withdraw a task."""
+    context.call(lifecycle.close_task, task=task, notes=notes)
+    return "Closed."

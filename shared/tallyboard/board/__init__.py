@@ -1,0 +1,1 @@
+"""The subjects: each folder holds its models, its operations and their SQL."""

@@ -1,0 +1,245 @@
+"""The bundle: all that a fresh agent needs to take over a task, within a budget of tokens."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from tallyboard.board.routing.frames import Frame
+from tallyboard.board.tasks.access import find_task
+from tallyboard.board.tasks.artifacts import excerpt, excerpt_text
+from tallyboard.board.tasks.holds import GATE_STATUS, GATES_OF
+from tallyboard.board.tasks.models import OneTask, Status
+from tallyboard.board.tasks.view import HELD, LAPSED, PUBLIC, STATUS, THIS_TASK
+from tallyboard.core.kernel.admission import Input, admit
+from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
+from tallyboard.core.kernel.fields import Result, to_json
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.tokens import estimate_tokens
+
+SECTIONS = (
+    "gates",
+    "handoffs",
+    "upstream",
+    "attempts",
+    "deliveries",
+    "children",
+    "posts",
+    "artifacts",
+    "entries",
+)
+"""Most needed first."""
+
+MAX_NAMED = 20
+NAME_TOKENS = 7
+
+
+class GetBundle(OneTask):
+    max_tokens: Annotated[int, Field(ge=500, le=200_000)] = 4000
+    """A plan's own `context_tokens` lowers it."""
+
+
+class BundledTask(Result):
+    id: str
+    number: int
+    title: str
+    status: Status
+    acceptance: str
+    body: str
+    repo: str | None
+    lane: str | None
+    claimed_by: str | None
+    untrusted: bool
+    setbacks: int
+    """How many attempts on it have failed or been rejected."""
+
+
+class Item(Result):
+    """One input. Its `text` is a result, notes, a post, a question or a name."""
+
+    number: int
+    about: str
+    text: str
+    untrusted: bool = False
+
+
+class BundledPlan(Result):
+    number: int
+    kind: str
+    role: Literal["planning", "work", "answer"]
+    frame: Frame | None
+    budgeted: bool
+    request: str = ""
+    context: str = ""
+
+
+class Bundle(Result):
+    task: BundledTask
+    plan: BundledPlan | None
+    gates: list[Item]
+    handoffs: list[Item]
+    upstream: list[Item]
+    attempts: list[Item]
+    deliveries: list[Item]
+    children: list[Item]
+    posts: list[Item]
+    artifacts: list[Item]
+    entries: list[Item]
+    trimmed: list[str]
+    omitted: list[str]
+
+
+def _items(number: str, about: str, text: str, source: str, untrusted: str = "false") -> str:
+    return json_array(
+        json_object(number=number, about=about, text=text, untrusted=untrusted), source
+    )
+
+
+def _leases(which: str) -> str:
+    state = f"iif(l.state = 'live' AND {LAPSED}, 'expired', l.state)"
+    source = f"FROM lease l WHERE l.task = @task AND {which} ORDER BY l.fence DESC LIMIT 5"
+    text = "coalesce(l.notes, l.progress, '')"
+    return _items("l.fence", f"l.agent || ', ' || {state}", text, source, "l.by_guest")
+
+
+def _result(tokens: int, count: str) -> str:
+    return (
+        f"iif(d.verify_mode = 'stored', {excerpt('d.content_sha256', tokens, count)}, hex(d.url))"
+    )
+
+
+# Any longer word of the title. No embedding is made, since the title is not known in advance.
+_TITLE_WORDS = """(
+    SELECT coalesce(group_concat('"' || replace(value, '"', ' ') || '"', ' OR '), '""') FROM (
+        SELECT value FROM json_each('[' || replace(json_quote(t.title), ' ', '","') || ']')
+        WHERE length(value) > 4 LIMIT 8
+    )
+)"""
+
+
+def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
+    shown = PUBLIC.format(task="o") if for_guest else "true"
+    linked = "FROM edge e CROSS JOIN task o ON o.number = e.blocker {} WHERE e.waiter = @task AND "
+    accepted = """LEFT JOIN delivery d ON o.status = 'accepted' AND d.number = (
+        SELECT max(number) FROM delivery WHERE task = o.number AND verdict = 'accepted'
+    )"""
+    wants_result = """NOT EXISTS (
+        SELECT 1 FROM step own CROSS JOIN step other CROSS JOIN json_each(own.order_only)
+        WHERE own.task = @task AND other.task = o.number AND other.plan = own.plan
+            AND value = other.key
+    )"""
+    teams = "false" if for_guest else "true"
+    return {
+        "gates": _items(
+            "g.number",
+            GATE_STATUS,
+            "g.question || coalesce(char(10) || 'Decided with these notes: ' || g.notes, '')",
+            f"{GATES_OF.format(task='@task')} AND {teams} LIMIT 10",
+        ),
+        "handoffs": _leases("l.state = 'handed_off'"),
+        "upstream": _items(
+            "o.number",
+            "o.title || iif(o.status = 'accepted', '', ' (' || o.status || ')')",
+            _result(tokens, "(SELECT count(*) FROM edge WHERE waiter = @task)"),
+            f"{linked.format(accepted)} e.kind = 'dependency' AND {shown} AND {wants_result}",
+            "o.untrusted OR d.untrusted IS true",
+        ),
+        "attempts": _leases(
+            f"(l.state IN ('failed', 'released', 'expired') OR l.state = 'live' AND {LAPSED})"
+        ),
+        "deliveries": _items(
+            "d.number",
+            """d.agent || ', ' || coalesce(d.verdict, iif(d.pending, 'to review', 'passed over'))
+                || coalesce(': ' || substr(d.verdict_notes, 1, 2000), '')""",
+            _result(tokens, "10"),
+            "FROM delivery d WHERE d.task = @task ORDER BY d.number DESC LIMIT 3",
+            "d.untrusted",
+        ),
+        "children": _items(
+            "o.number",
+            "o.status",
+            "o.title",
+            f"{linked.format('')} e.kind = 'child' AND {shown} LIMIT 100",
+            "o.untrusted",
+        ),
+        "posts": _items(
+            "p.number",
+            "p.author",
+            "substr(p.body, 1, 20000)",
+            f"""FROM thread h CROSS JOIN post p ON p.thread = h.number
+            WHERE h.task = @task AND {teams} ORDER BY p.number DESC LIMIT 20""",
+        ),
+        "artifacts": _items(
+            "row_number() OVER ()",
+            "a.sha256",
+            "coalesce(a.name, '')",
+            "FROM attachment a WHERE a.task = @task LIMIT 20",
+        ),
+        "entries": _items(
+            "e.number",
+            "e.type",
+            "e.summary",
+            f"""FROM entry_text CROSS JOIN entry e ON e.number = entry_text.rowid
+            WHERE {teams} AND entry_text MATCH {_TITLE_WORDS} AND e.status = 'active'
+                AND coalesce(e.project = t.project, true)
+            ORDER BY entry_text.rank LIMIT 3""",
+        ),
+    }
+
+
+TASK = json_object(
+    "t",
+    "id number title body repo lane untrusted",
+    acceptance="coalesce(t.acceptance, '')",
+    status=STATUS,
+    claimed_by=f"iif({HELD}, l.agent, NULL)",
+    setbacks="""(SELECT count(*) FROM lease WHERE task = t.number AND state = 'failed')
+        + (SELECT count(*) FROM delivery WHERE task = t.number AND verdict = 'rejected')""",
+)
+_PLAN = json_object(
+    "p",
+    "number kind request context context_tokens",
+    role="s.role",
+    budgeted="coalesce(p.max_calls, p.max_seconds) NOT NULL",
+    frame="json(p.frame)",
+)
+PLAN = f"json((SELECT {_PLAN} FROM step s JOIN plan p ON p.id = s.plan WHERE s.task = @task))"
+
+
+@operation("GET /v1/tasks/{task}/bundle", role=Role.GUEST)
+def get_bundle(batch: ReadBatch, request: GetBundle) -> Answer[Bundle]:
+    """Read everything about a task within `max_tokens`, and what was trimmed or omitted to fit."""
+    find_task(batch, request.task)
+    sections = _sections(batch.by_guest, request.max_tokens)
+    whole = json_object(task=TASK, plan="NULL" if batch.by_guest else PLAN, **sections)
+    return Answer(Bundle, f"(SELECT {whole} {THIS_TASK})", lambda x: _fit(x, request.max_tokens))
+
+
+def _fit(found: dict[str, Any], max_tokens: int) -> dict[str, Any]:
+    task, plan = found["task"], found["plan"] or {}
+    budget = min(max_tokens, plan.pop("context_tokens", None) or max_tokens)
+    # Each input's name, the record and field that hold it, and its weight.
+    places = {name: (task, name, 3) for name in ("title", "acceptance", "body", "repo")}
+    places |= {name: (plan, name, 1) for name in ("request", "context")}
+    inputs = []
+    for name, (record, field, weight) in places.items():
+        if text := record.get(field):
+            inputs.append(Input(name, text, NAME_TOKENS, weight))
+        record[field] = text and "" if field == "repo" else ""
+    items = {f"{name} {item['number']}": (name, item) for name in SECTIONS for item in found[name]}
+    for name, (section, item) in items.items():
+        text = excerpt_text(item["text"]) if section in ("upstream", "deliveries") else item["text"]
+        item |= {"text": "", "untrusted": bool(item["untrusted"])}
+        inputs.append(Input(name, text, estimate_tokens(to_json(item)) + NAME_TOKENS))
+    found |= {name: [] for name in (*SECTIONS, "trimmed", "omitted")}
+    frame = estimate_tokens(Bundle.model_validate(found).model_dump_json())
+    named = min(len(items), MAX_NAMED + 1, budget // 100) * NAME_TOKENS
+    kept = admit(inputs, max(budget - frame - named, 0))
+    for name, text in kept.texts.items():
+        if name in places:
+            places[name][0][name] = text
+        else:
+            found[items[name][0]].append(items[name][1] | {"text": text})
+    omitted = kept.omitted[: max(named // NAME_TOKENS - 1, 2)]
+    more = [f"{len(kept.omitted) - len(omitted)} more"] * (len(omitted) < len(kept.omitted))
+    return found | {"trimmed": kept.trimmed, "omitted": omitted + more}

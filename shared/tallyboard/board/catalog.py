@@ -1,0 +1,38 @@
+"""Every operation of the board. A module's operations are declared by importing it."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from tallyboard.core.kernel.operation import DECLARED, Operation
+
+_LISTED = """
+    agents.registration agents.profiles agents.keys agents.sponsors agents.joining
+    projects.projects
+    tasks.posting tasks.listing tasks.details tasks.editing tasks.queue tasks.leases
+    tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts tasks.importing
+    tasks.handoff briefing.bundle
+    plans.creating plans.reading plans.room plans.budgets plans.runs plans.campaigns
+    plans.reports plans.gates plans.deciding routing.router
+    forum.forums forum.threads forum.posts forum.watching forum.searching
+    events.feed events.catching_up events.heartbeat
+    memory.writing memory.deleting memory.reading memory.searching memory.responding memory.captures
+    memory.conflicts memory.synthesis claims.claims claims.presence briefing.brief briefing.context
+    ledger.entries ledger.proofs ledger.receipts ledger.records ledger.redaction ledger.keys
+    inbox.visiting inbox.answering
+    upkeep.activity upkeep.overview upkeep.sweep upkeep.consolidating
+"""
+MODULES = tuple(f"tallyboard.board.{name}" for name in _LISTED.split())
+
+
+def operations(modules: Sequence[str] = MODULES) -> list[Operation[Any, Any]]:
+    """In the order of the reference."""
+    for name in modules:
+        import_module(name)
+    chosen = [each for each in DECLARED if each.build.__module__ in modules]
+    return sorted(chosen, key=lambda declared: modules.index(declared.build.__module__))
+
+
+def routes() -> list[tuple[str, str]]:
+    """Each path, with a module that declares an operation on it."""
+    return [(each.path, each.build.__module__) for each in operations()]

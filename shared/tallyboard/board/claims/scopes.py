@@ -1,0 +1,83 @@
+"""Scopes: normalising a path or a glob, and telling whether two can name the same file.
+
+`*`, `?` and `**` are the only wildcards, so `app/[id]/page.tsx` is a plain path. Case is ignored,
+since a team's file systems need not agree on it.
+"""
+
+import posixpath
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
+
+from tallyboard.core.kernel.fields import PLAIN, trimmed
+
+ScopeType = Literal["file", "module", "area"]
+
+_NAMES_A_FILE = re.compile(r"[.*?]|file$|^(readme|licen[cs]e)$")  # Anything else may be a folder.
+
+
+def normalise(scope: str) -> str:
+    return posixpath.normpath(unicodedata.normalize("NFC", scope).replace("\\", "/"))
+
+
+def _in_the_repository(scope: str) -> str:
+    if re.match(r"/|~/|[A-Za-z]:/|\.\.(/|$)", normalise(scope)):
+        raise ValueError("must be relative to the repository's root, as `src/a.py` is")
+    return scope
+
+
+Scope = Annotated[str, trimmed(1, 300), PLAIN, AfterValidator(normalise)]
+RelativeScope = Annotated[Scope, AfterValidator(_in_the_repository)]
+
+
+def overlap(one: str, one_type: str, other: str, other_type: str) -> bool:
+    return any(
+        _meet(a, b, "**", _segments_meet) or _is_above(a, b) or _is_above(b, a)
+        for a in _patterns(one, one_type)
+        for b in _patterns(other, other_type)
+    )
+
+
+def _patterns(scope: str, scope_type: str) -> list[list[str]]:
+    scope = normalise(scope).casefold()
+    if scope == ".":
+        return [["**"]]
+    parts = scope.split("/")
+    if scope_type == "file":
+        return [parts if _NAMES_A_FILE.search(parts[-1]) else [*parts, "**"]]
+    if scope_type == "module" and re.fullmatch(r"\w+(\.\w+)+", scope):  # As in `pkg.mod`.
+        return [parts, *_patterns(scope.replace(".", "/"), "module")]
+    as_a_file = [[*parts[:-1], f"{parts[-1]}.*"]] if scope_type == "module" else []
+    return [[*parts, "**"], *as_a_file]
+
+
+def _is_above(folder: list[str], path: list[str]) -> bool:
+    """A plain path covers what is under it, though nothing said that it is a folder."""
+    return folder == path[: len(folder)] and not any("*" in part for part in folder)
+
+
+def _segments_meet(one: str, other: str) -> bool:
+    return one == other or _meet(one, other, "*", lambda a, b: a == b or "?" in (a, b))
+
+
+def _meet(
+    one: Sequence[str], other: Sequence[str], any_run: str, match: Callable[[str, str], bool]
+) -> bool:
+    """Whether some sequence fits both patterns: a walk over pairs of positions in them."""
+    seen, waiting = set(), [(0, 0)]
+    while waiting:
+        if (at := waiting.pop()) in seen:
+            continue
+        seen.add(at)
+        i, j = at
+        a, b = one[i] if i < len(one) else None, other[j] if j < len(other) else None
+        if a is None and b is None:
+            return True
+        if any_run in (a, b):  # The run ends here, or takes in the other side's next item.
+            waiting += [(i + 1, j)] * (a is not None) + [(i, j + 1)] * (b is not None)
+        elif a is not None and b is not None and match(a, b):
+            waiting.append((i + 1, j + 1))
+    return False

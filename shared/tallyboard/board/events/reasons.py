@@ -1,0 +1,74 @@
+"""Which journal rows concern an agent, and why. It is worked out when reading, never stored."""
+
+from collections.abc import Collection
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator
+
+from tallyboard.board.forum.forums import watching
+from tallyboard.board.forum.watching import participating
+from tallyboard.core.errors import nearest
+
+Reason = Literal["addressed", "participating", "watching", "watched_forum", "watched_project"]
+REASONS: tuple[str, ...] = get_args(Reason)
+"""Strongest first."""
+
+ROWS_PER_POLL = 5000
+
+# A journal row `j` with what it is about: a post `p` in the thread `h`, a task `t`, or all three.
+# A row that is about none of them is a *notice*, whose body says whom it is `to` and `about` what.
+ABOUT = """
+    LEFT JOIN post p ON p.id = iif(j.kind = 'post.created', j.subject, NULL)
+    LEFT JOIN thread h ON h.number = p.thread
+    LEFT JOIN task t ON t.number = iif(
+        p.id IS NULL, (SELECT number FROM task WHERE id = j.subject), h.task
+    )
+"""
+
+# An imported issue that is finished, or a draft, is no news. Nor is an edit that names nobody.
+IS_EVENT = """(
+    j.kind IN (
+        'post.created', 'task.published', 'task.ready', 'task.claimed', 'task.released',
+        'lease.expired', 'task.delivered', 'task.accepted', 'task.rejected', 'task.reopened',
+        'task.closed', 'claim.overlapped', 'entry.replied', 'conflict.raised', 'task.handed_off',
+        'gate.raised', 'gate.approved', 'gate.rejected', 'gate.expired'
+    )
+    OR j.kind = 'task.created' AND json_extract(j.body, '$.status') = 'open'
+    OR j.kind = 'task.edited' AND t.status != 'draft'
+        AND (json_type(j.body, '$.assignee') = 'text' OR json_type(j.body, '$.reviewer') = 'text')
+)"""
+
+
+def _scope(text: str) -> str:
+    names = [name.strip() for name in text.split(",")]
+    for name in names:
+        if name not in REASONS:
+            raise ValueError(f"has no reason {name!a:.40}.{nearest(name, REASONS)[:-1]}")
+    return ",".join(names)
+
+
+Scope = Annotated[str, AfterValidator(_scope)]
+
+
+def reason(agent: str, scope: Collection[str] = REASONS) -> str:
+    """SQL for the strongest reason in `scope` that the row `j` concerns `agent`, or NULL."""
+    conditions = {
+        "addressed": f"""CASE
+            WHEN p.id IS NOT NULL THEN instr(p.recipients, json_quote({agent}))
+            WHEN t.id IS NULL THEN instr(json_extract(j.body, '$.to'), json_quote({agent}))
+            WHEN j.kind = 'task.handed_off' THEN json_extract(j.body, '$.agent') = {agent}
+            WHEN j.kind = 'task.delivered' THEN t.reviewer = {agent}
+            WHEN j.kind IN ('task.created', 'task.edited')
+                THEN json_extract(j.body, '$.assignee') = {agent}
+                    OR t.status = 'delivered' AND j.kind = 'task.edited'
+                    AND json_extract(j.body, '$.reviewer') = {agent}
+            WHEN j.kind IN ('task.published', 'task.ready', 'task.reopened')
+                THEN t.assignee = {agent}
+        END""",
+        "participating": participating(agent, "j.seq"),
+        "watching": f"{watching('h.id', agent)} OR {watching('t.id', agent)}",
+        "watched_forum": watching("(SELECT id FROM forum WHERE key = h.forum)", agent),
+        "watched_project": watching("'project:' || t.project", agent),
+    }
+    cases = " ".join(f"WHEN {conditions[name]} THEN '{name}'" for name in REASONS if name in scope)
+    return f"CASE WHEN j.actor IS {agent} THEN NULL {cases} END"

@@ -1,0 +1,39 @@
+"""Turning any string into a search. Nothing that a user types is ever FTS5 syntax."""
+
+import re
+from typing import NamedTuple
+
+from tallyboard.core.kernel.fields import NOT_TEXT
+
+MAX_WORDS = 40
+
+_WORD = re.compile(r'"([^"]+)"|(\S+)')
+# Scripts that are written without spaces, which the index holds only as whole runs.
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af]")
+# The index drops these, but they are what tells `C++` from `C`.
+_WITH_SYMBOLS = re.compile(r"\w+[+#%]+")
+
+
+class Query(NamedTuple):
+    phrases: list[str]
+    """For the index, each quoted."""
+    literals: list[str]
+    """Text that must appear as it is, since the index cannot tell."""
+
+    def match(self, joiner: str) -> str:
+        return f" {joiner} ".join(self.phrases)
+
+
+def parse(text: str) -> Query:
+    words = [quoted or bare for quoted, bare in _WORD.findall(NOT_TEXT.sub(" ", text))]
+    words = list(dict.fromkeys(filter(str.strip, words)))[:MAX_WORDS]
+    query = Query([], [])
+    for word in words:
+        if UNSPACED.search(word):
+            query.literals.extend(re.findall(r"\w+", word) or [word])
+        elif any(map(str.isalnum, word)):
+            query.phrases.append('"' + word.replace('"', '""') + '"')
+            query.literals.extend(_WITH_SYMBOLS.findall(word))
+    # Bare punctuation counts only when there is nothing else, as in a search for `->` or an emoji.
+    literals = query.literals if query.phrases or query.literals else words
+    return Query(query.phrases, literals[:MAX_WORDS])

@@ -1,0 +1,118 @@
+"""The operator's side of the inbox."""
+
+from typing import Annotated
+
+from tallyboard.board.inbox.visiting import OwnNote
+from tallyboard.board.projects.projects import use_project
+from tallyboard.board.tasks import posting
+from tallyboard.board.tasks.models import Acceptance, Task
+from tallyboard.board.tasks.view import answer_task
+from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
+from tallyboard.core.kernel.fields import PLAIN, Key, Reference, Request, Result, Title, trimmed
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
+from tallyboard.core.store.guards import Guard, refuse
+
+
+class Note(OwnNote):
+    id: str
+    number: int
+    probe: bool
+    task_id: str | None
+    """The task that it was promoted to."""
+    untrusted: bool = True
+
+
+class NotePage(Page[Note]):
+    pass
+
+
+class ListNotes(PageRequest):
+    answered: bool | None = None
+    probes: bool = False
+    """List the connectivity checks instead."""
+
+
+class OneNote(Request):
+    note: Reference
+
+
+class ReplyToNote(OneNote):
+    reply: Annotated[str, trimmed(1, 4000), PLAIN]
+
+
+class PromoteNote(OneNote):
+    title: Title | None = None
+    """The default is the start of the note."""
+    acceptance: Acceptance | None = None
+    project: Key | None = None
+
+
+class Replied(Result):
+    ok: bool = True
+    id: str
+    replied_at: int
+
+
+NOTE = json_object(
+    "n",
+    "id number kind text probe reply replied_at created_at expires_at",
+    task_id="(SELECT id FROM task WHERE number = n.task)",
+)
+LIVE_NOTES = "FROM note n WHERE n.expires_at > @now"
+THIS_NOTE = "FROM note n WHERE (n.id = :note OR n.number = :note)"
+
+EXISTS = Guard(
+    f"(SELECT n.expires_at {THIS_NOTE}) > @now",
+    refuse("NOT_FOUND", "There is no note {note}. Notes expire after 24 hours."),
+)
+IS_NOT_PROMOTED = Guard(
+    f"(SELECT n.task {THIS_NOTE}) IS NULL",
+    refuse("CONFLICT", "That note is already task {detail}."),
+    detail=f"(SELECT n.task {THIS_NOTE})",
+)
+
+
+@operation("GET /v1/inbox/notes", role=Role.OPERATOR)
+def list_notes(batch: ReadBatch, request: ListNotes) -> Answer[NotePage]:
+    """List visitors' notes, newest first."""
+    batch.bind(answered=request.answered, probes=request.probes)
+    rows = f"""
+        SELECT number, {NOTE} AS item {LIVE_NOTES} AND n.probe = :probes
+            AND coalesce((n.reply IS NOT NULL) = :answered, true) AND {beyond_cursor("number")}
+    """
+    return page(batch, request, NotePage, rows)
+
+
+@operation("POST /v1/inbox/{note}/reply", role=Role.OPERATOR)
+def reply_to_note(batch: WriteBatch, request: ReplyToNote) -> Answer[Replied]:
+    """Answer a note, replacing any earlier answer."""
+    batch.bind(**dict(request))
+    batch.require(EXISTS)
+    batch.run(
+        "UPDATE note SET reply = :reply, replied_at = @now WHERE id = :note OR number = :note"
+    )
+    batch.record("note.replied", "n.id", "'{}'", THIS_NOTE)
+    return Answer(Replied, f"(SELECT {json_object('n', 'id replied_at')} {THIS_NOTE})")
+
+
+@operation("POST /v1/inbox/{note}/promote", role=Role.OPERATOR, status=201)
+def promote_note(batch: WriteBatch, request: PromoteNote) -> Answer[Task]:
+    """Make a note into a draft task. The task is untrusted, and keeps the note's text for good."""
+    batch.bind(note=request.note, status="draft")
+    batch.require(EXISTS, IS_NOT_PROMOTED)
+    posting.bind_fields(batch, posting.DEFAULTS | dict(request))
+    use_project(batch, request.project)
+    batch.carry(task=posting.NEXT_NUMBER)
+    posting.insert_task(
+        batch,
+        THIS_NOTE,
+        title="coalesce(:title, substr(replace(n.text, char(10), ' '), 1, 120))",
+        body="n.text",
+        untrusted="true",
+        featured=":title IS NOT NULL",
+    )
+    batch.run("UPDATE note SET task = @task WHERE id = :note OR number = :note")
+    posting.record_created(batch, note=f"(SELECT n.id {THIS_NOTE})")
+    return answer_task(batch)

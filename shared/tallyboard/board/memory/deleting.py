@@ -1,0 +1,63 @@
+"""Deleting an entry, which erases its text from the journal too."""
+
+from tallyboard.board.memory.models import OneEntry, entry_number, find_entry
+from tallyboard.board.memory.retiring import drop_what_rested_on_its_text
+from tallyboard.board.memory.writing import IS_THE_CALLERS
+from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.core.kernel.erasure import BLANK, compact_indexes, erase_bodies
+from tallyboard.core.kernel.fields import Result
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+
+
+class Deleted(Result):
+    ok: bool = True
+    id: str
+
+
+ITS_ID = "(SELECT id FROM entry WHERE number = @mark)"
+# A stored reply is an entry, a reply to one, or a conflict that quotes two.
+BLANK_REPLIES = f"""
+    UPDATE idempotency SET answer = CASE
+        WHEN answer ->> '$.entries[0].number' = @mark
+            THEN json_set(answer, '$.entries[0].summary', '{BLANK}')
+        WHEN answer ->> '$.entries[1].number' = @mark
+            THEN json_set(answer, '$.entries[1].summary', '{BLANK}')
+        ELSE json_replace(
+            answer, '$.text', '{BLANK}', '$.summary', '{BLANK}', '$.tags', json('[]'),
+            '$.scopes', json('[]'), '$.metadata', json('{{}}'), '$.code_block', NULL,
+            '$.mood', NULL, '$.topic', NULL
+        )
+    END
+    WHERE instr(answer, {ITS_ID}) AND (answer ->> 'id' = {ITS_ID} OR answer ->> 'id' GLOB 'cnf_*')
+        OR answer ->> 'id' IN (SELECT id FROM reply WHERE entry = @mark)
+"""
+
+
+def erase_entry(batch: WriteBatch, reason: str = "NULL") -> None:
+    """Delete the entry `@mark`, and all that it and its replies ever said."""
+    batch.record("entry.deleted", ITS_ID, json_object(status="'deleted'"))
+    drop_what_rested_on_its_text(batch, "@mark")
+    batch.run(BLANK_REPLIES)
+    for table in "reply", "entry_scope":
+        batch.run(f"DELETE FROM {table} WHERE entry = @mark")
+    # An imported entry keeps its fingerprint, so that importing again does not bring it back.
+    batch.run("""
+        UPDATE entry SET status = 'deleted', updated_at = @now, text = '', summary = '',
+            tags = '[]', scopes = '[]', metadata = '{}', code_block = NULL, mood = NULL,
+            topic = NULL, fingerprint = iif(source_ref IS NULL, '', fingerprint)
+        WHERE number = @mark
+    """)
+    compact_indexes(batch, "document", "entry_text")
+    kinds = "'entry.created', 'entry.edited', 'entry.replied'"
+    erase_bodies(batch, f"subject = {ITS_ID} AND kind IN ({kinds})", reason=reason)
+
+
+@operation("DELETE /v1/entries/{entry}", role=Role.MEMBER)
+def delete_entry(batch: WriteBatch, request: OneEntry) -> Answer[Deleted]:
+    """Delete your own entry, with its replies. Its text is erased from the ledger too."""
+    find_entry(batch, request.entry)
+    batch.require(IS_THE_CALLERS)
+    batch.carry(mark=entry_number(":entry"))
+    erase_entry(batch)
+    return Answer(Deleted, json_object(id=ITS_ID))

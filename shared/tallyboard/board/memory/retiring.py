@@ -1,0 +1,48 @@
+"""Taking entries out of use, and undoing what rested on a text that has gone."""
+
+from tallyboard.board.memory.models import (
+    IS_CURRENT,
+)
+from tallyboard.core.kernel.batches import WriteBatch, json_object
+
+
+def retire(batch: WriteBatch, status: str, kind: str, pairs: str) -> None:
+    """Give entries a status that takes them out of use, and link each to the one that stays.
+
+    `pairs` selects their numbers as `old` and `kept`. `kind` reads from the old to the kept.
+    """
+    batch.run(f"INSERT OR IGNORE INTO link SELECT old, '{kind}', kept FROM ({pairs})")
+    body = json_object(status=f"'{status}'", **{kind: "(SELECT id FROM entry WHERE number = kept)"})
+    batch.record(f"entry.{status}", "e.id", body, f"FROM ({pairs}) JOIN entry e ON e.number = old")
+    batch.run(f"""
+        UPDATE entry SET status = '{status}', updated_at = @now
+        WHERE number IN (SELECT old FROM ({pairs}))
+    """)
+
+
+def supersede_on_topic(batch: WriteBatch, newer: str) -> None:
+    """Retire the earlier entries on the topics of the active entries `n` that match `newer`."""
+    pairs = f"""
+        SELECT o.number AS old, max(n.number) AS kept
+        FROM entry n CROSS JOIN entry o INDEXED BY entry_by_topic
+            ON o.topic = n.topic AND o.project IS n.project AND o.number < n.number
+        WHERE {newer} AND +n.status = 'active' AND {IS_CURRENT.format("o")} GROUP BY o.number
+    """
+    retire(batch, "superseded", "superseded_by", pairs)
+
+
+def drop_what_rested_on_its_text(batch: WriteBatch, this: str) -> None:
+    """Its duplicates come back, its conflicts go, and nobody has confirmed what it will say."""
+    twins = f"SELECT entry FROM link WHERE other = {this} AND kind = 'duplicate_of'"
+    revived = f"status = 'archived' AND number IN ({twins})"
+    status = f"iif(confidence >= {batch.settings.memory_confidence}, 'active', 'candidate')"
+    batch.record(
+        "entry.revived", "e.id", json_object(status=status), f"FROM entry e WHERE {revived}"
+    )
+    batch.run(f"UPDATE entry SET status = {status}, compared = false WHERE {revived}")
+    batch.run(f"""
+        DELETE FROM link WHERE other = {this} AND kind IN ('duplicate_of', 'contradicts')
+            OR entry = {this} AND kind = 'contradicts'
+    """)
+    batch.run(f"DELETE FROM conflict WHERE older = {this} OR newer = {this}")
+    batch.run(f"DELETE FROM reaction WHERE entry = {this}")

@@ -1,0 +1,137 @@
+"""Runs: a plan that starts as one request, and that a worker's model expands."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from tallyboard.board.plans import steps
+from tallyboard.board.plans.creating import Planned, answer_planned
+from tallyboard.board.plans.steps import THIS_PLAN, Budget, OnePlan, PlanTask
+from tallyboard.board.routing.frames import GivenFrame
+from tallyboard.board.routing.roster import load_roster
+from tallyboard.board.routing.router import route
+from tallyboard.board.tasks import verdicts
+from tallyboard.board.tasks.deliveries import DeliverTask, record_delivery
+from tallyboard.board.tasks.holds import end_lapsed_gates, no_gate_holds
+from tallyboard.board.tasks.leases import HOLDS_LEASE
+from tallyboard.board.tasks.queue import PLAN_ID
+from tallyboard.core.kernel.batches import Answer, WriteBatch
+from tallyboard.core.kernel.fields import (
+    PLAIN,
+    Count,
+    Description,
+    Key,
+    Line,
+    Request,
+    to_json,
+    trimmed,
+)
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.tokens import clip
+from tallyboard.core.store.guards import Guard, refuse
+from tallyboard.core.terminal import one_line
+
+MAX_RUN_TASKS = 12
+PLANNING, ANSWER = "@plan", "@answer"
+
+RequestText = Annotated[str, trimmed(1, 50_000), PLAIN]
+
+HOW_TO_PLAN = f"""\
+Split the request into 1 to {MAX_RUN_TASKS} tasks. Use few. Independent ones run in parallel.
+Their results are combined afterwards, so add no task for that. Write the plan as JSON:
+
+{{"tasks": [{{"key": "a", "title": "...", "body": "what to do", "acceptance": "a sentence that says
+how to tell that it is done", "depends_on": ["the key of a task whose result it needs"]}}]}}"""
+
+
+class StartRun(Request):
+    request: RequestText
+    project: Key | None = None
+    budget: Budget | None = None
+    context: Annotated[str, trimmed(0, 100_000), PLAIN] | None = None
+    """Background for every task, such as an earlier run's capsule."""
+    frame: GivenFrame | None = None
+    """From your own roster. The default is from the board's."""
+
+
+class ExpandRun(OnePlan):
+    tasks: Annotated[list[PlanTask], Field(min_length=1, max_length=MAX_RUN_TASKS)]
+    fence: Count | None = None
+    """That of your lease on the planning task."""
+    notes: Description | None = None
+    """What the run's owner should know of the planning."""
+    model: Line | None = None
+
+    @model_validator(mode="after")
+    def _leaves_the_runs_own_keys(self) -> Self:
+        if any(task.key.startswith("@") for task in self.tasks):
+            raise ValueError("A run keeps the keys that start with `@` for itself.")
+        return self
+
+
+PLANNING_TASK = f"(SELECT task FROM step WHERE plan = {PLAN_ID} AND role = 'planning')"
+IS_UNEXPANDED = Guard(
+    f"@task IS NOT NULL AND (SELECT count(*) FROM step WHERE plan = {PLAN_ID}) = 1",
+    refuse("CONFLICT", "Plan {plan} is not a run that waits to be expanded."),
+)
+
+
+@operation("POST /v1/runs", role=Role.MEMBER, status=201)
+def start_run(batch: WriteBatch, request: StartRun) -> Answer[Planned]:
+    """Start a plan that holds one planning task, which any worker with a model expands."""
+    frame = request.frame or route(request.request, load_roster(batch.settings)).frame
+    title = clip(one_line(request.request), 30)[:200]
+    texts = {"request": request.request, "context": request.context}
+    steps.insert_plan(
+        batch, "run", title, request.project, request.budget, frame=frame.model_dump_json(), **texts
+    )
+    planning = PlanTask(
+        key=PLANNING,
+        title=f"Plan: {title}",
+        body=HOW_TO_PLAN,
+        acceptance="The run has been expanded into tasks that together cover the request.",
+    )
+    [step], waves = steps.as_steps([planning])
+    steps.add_steps(batch, [step | {"role": "planning"}])
+    return answer_planned(batch, waves)
+
+
+@operation("POST /v1/plans/{plan}/expand", role=Role.MEMBER)
+def expand_run(batch: WriteBatch, request: ExpandRun) -> Answer[Planned]:
+    """Deliver a run's planning task, which you hold, as the tasks that it planned.
+
+    They are accepted as they are delivered. If there are several, one more combines their results.
+    """
+    tasks = [task.model_copy(update={"review": "auto", **task.given()}) for task in request.tasks]
+    if len(tasks) > 1:
+        answer = PlanTask(
+            key=ANSWER,
+            title="Answer the request",
+            body="Combine the upstream results into one answer to the request.",
+            acceptance="It answers the whole request, and adds no fact that the results lack.",
+            depends_on=[task.key for task in tasks],
+            review="auto",
+        )
+        tasks.append(answer)
+    declared, waves = steps.as_steps(tasks)
+    declared[-1]["role"] = "answer"
+    for step in declared:
+        step["order_only"].append(PLANNING)
+        step["waits_for"] = step["waits_for"] or [PLANNING]
+
+    steps.find_plan(batch, request.plan)
+    batch.bind(task=PLANNING, fence=request.fence)
+    batch.carry(task=PLANNING_TASK)
+    batch.require(IS_UNEXPANDED, HOLDS_LEASE, no_gate_holds("CONFLICT"))
+    end_lapsed_gates(batch)
+    content = to_json({"tasks": [task.given() for task in request.tasks]})
+    said: dict[str, Any] = {"fence": request.fence, "notes": request.notes, "model": request.model}
+    record_delivery(batch, DeliverTask(task=0, content=content, **said))
+    batch.run(f"UPDATE plan SET notes = :notes WHERE id = {PLAN_ID}")
+    batch.record(
+        "plan.edited", "p.id", "json_object('notes', :notes)", f"{THIS_PLAN} AND :notes > ''"
+    )
+    verdicts.accept(batch, by="auto", only_if="true")
+    steps.add_steps(batch, declared, cause="(SELECT seq FROM delivery WHERE number = @delivery)")
+    return answer_planned(batch, [[PLANNING], *waves])

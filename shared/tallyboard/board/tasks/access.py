@@ -1,0 +1,44 @@
+"""Finding the task that a request names, and who may act on it."""
+
+from tallyboard.board.tasks.view import JOIN_THIS_TASK, PUBLIC, STATUS
+from tallyboard.core.kernel.batches import ReadBatch
+from tallyboard.core.store.guards import Guard, Refusal, refuse
+
+
+def task_number(reference: str) -> str:
+    """SQL for the number of the task that `reference`, an id or a number, names."""
+    return f"(SELECT number FROM task WHERE id = {reference} OR number = {reference})"
+
+
+def rule(condition: str, refusal: Refusal, detail: str = STATUS) -> Guard:
+    """A guard on this task `t` and its live lease `l`. Its detail defaults to the status."""
+    return Guard(condition, refusal, detail, JOIN_THIS_TASK)
+
+
+_NO_SUCH_TASK = refuse("NOT_FOUND", "There is no task {task}. GET /v1/tasks lists them.")
+EXISTS = rule("t.number IS NOT NULL", _NO_SUCH_TASK, "NULL")
+IS_PUBLIC = rule(PUBLIC.format(task="t"), _NO_SUCH_TASK, "NULL")
+IS_AUTHOR = rule(
+    "t.author = @agent",
+    refuse("NOT_YOURS", "Task {task} belongs to {detail}. Guests manage only their own tasks."),
+    "t.author",
+)
+IS_THE_TEAMS = rule(
+    "NOT t.by_guest",
+    refuse("NOT_YOURS", "Task {task} belongs to the guest {detail}. Ask it or the operator."),
+    "t.author",
+)
+
+
+def find_task(batch: ReadBatch, task: str | int) -> None:
+    """Make `task` the batch's `@task`. To a guest, a team task does not exist."""
+    batch.bind(task=task)
+    batch.carry(task=task_number(":task"))
+    batch.require(IS_PUBLIC if batch.by_guest else EXISTS)
+
+
+def find_own_task(batch: ReadBatch, task: str | int) -> None:
+    """Like `find_task`, for a caller who must be allowed to manage the task."""
+    find_task(batch, task)
+    if not batch.by_operator:
+        batch.require(IS_AUTHOR if batch.by_guest else IS_THE_TEAMS)

@@ -1,0 +1,225 @@
+"""Delivering work, and reading what was delivered."""
+
+import hashlib
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+
+from pydantic import StringConstraints, model_validator
+
+from tallyboard.board.tasks import artifacts, guests, verdicts
+from tallyboard.board.tasks.access import find_task, rule
+from tallyboard.board.tasks.attempts import record_task
+from tallyboard.board.tasks.holds import end_lapsed_gates, no_gate_holds
+from tallyboard.board.tasks.leases import HOLDS_LEASE, UnderLease
+from tallyboard.board.tasks.models import Delivery, Mode, OneTask, Status, VerifyMode
+from tallyboard.board.tasks.view import DELIVERY, THIS_TASK, UNBLOCKED
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
+from tallyboard.core.kernel.fields import KIB, Line, Notes, Result, Sha256, Url
+from tallyboard.core.kernel.identity import Role, new_id
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
+from tallyboard.core.store.guards import Guard, refuse
+
+MAX_CONTENT_BYTES = 256 * KIB
+MAX_GROUPS = 100
+MAX_AGENTS_PER_GROUP = 100
+
+Commit = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._/-]{0,199}$")]
+
+
+class DeliverTask(UnderLease):
+    content: str | None = None
+    """The result itself, up to 256 KiB. The board stores and hashes it."""
+    encoding: artifacts.Encoding = "utf-8"
+    content_sha256: Sha256 | None = None
+    """The hash of a result that is kept at `url` instead."""
+    url: Url | None = None
+    commit: Commit | None = None
+    notes: Notes | None = None
+    """What was **not** checked."""
+    verify_mode: Literal["claim_only", "fetch_optional"] = "claim_only"
+    """`fetch_optional` says that a stranger can check `url`. With `content` it is `stored`."""
+    model: Line | None = None
+    """The model that made the result."""
+
+    @model_validator(mode="after")
+    def _has_a_result(self) -> Self:
+        if self.content is None and not (self.content_sha256 and self.url):
+            raise ValueError("Send `content`, or both `content_sha256` and `url`.")
+        return self
+
+
+class Delivered(Result):
+    ok: bool = True
+    task_id: str
+    delivery_id: str
+    content_sha256: str
+    verify_mode: VerifyMode
+    status: Status
+    """The task's status afterwards."""
+
+
+class TaskDeliveries(OneTask, PageRequest):
+    pass
+
+
+class DeliveryPage(Page[Delivery]):
+    pass
+
+
+class AgreementGroup(Result):
+    content_sha256: str
+    seats: int
+    agents: list[str]
+    first_at: int
+
+
+class Agreement(Result):
+    task: str
+    mode: Mode
+    acceptance: str | None
+    deliveries: int
+    distinct_results: int
+    groups: list[AgreementGroup]
+
+
+RESULT = {
+    "delivery_id": ":delivery_id",
+    "content_sha256": ":sha256",
+    "verify_mode": ":verify_mode",
+    "status": "t.status",
+}
+
+MAY_DELIVER = (
+    replace(HOLDS_LEASE, condition=f"t.mode = 'open' OR {HOLDS_LEASE.condition}"),
+    rule(
+        "t.mode = 'exclusive' OR t.status = 'open'",
+        refuse("NOT_CLAIMABLE", "Task {task} is {detail} and takes no deliveries."),
+        "t.status",
+    ),
+    rule(
+        f"t.mode = 'exclusive' OR ({UNBLOCKED} AND coalesce(t.assignee, @agent) = @agent)",
+        refuse("NOT_CLAIMABLE", "Task {task} is not ready, or is assigned to someone else."),
+        "NULL",
+    ),
+    no_gate_holds("CONFLICT"),
+    Guard(
+        "(SELECT role FROM step WHERE task = @task) IS NOT 'planning'",
+        refuse("CONFLICT", "Task {task} plans a run. Hand its tasks to expand_run instead."),
+    ),
+)
+
+
+@operation("POST /v1/tasks/{task}/deliver", role=Role.GUEST)
+def deliver_task(batch: WriteBatch, request: DeliverTask) -> Answer[Delivered]:
+    """Hand back a result, which ends the lease. An open-mode task needs no lease."""
+    batch.bind(fence=request.fence)
+    find_task(batch, request.task)
+    batch.require(*MAY_DELIVER)
+    if batch.by_guest:
+        batch.require(guests.HAS_FEW_UNREVIEWED)
+    end_lapsed_gates(batch)
+    record_delivery(batch, request)
+    if not batch.by_guest:
+        verdicts.accept(batch, by="auto", only_if="t.review = 'auto' AND t.reviewer IS NULL")
+    answer = json_object(task_id="t.id", **RESULT)
+    return Answer(Delivered, f"(SELECT {answer} FROM task t WHERE t.number = @task)")
+
+
+def record_delivery(batch: WriteBatch, request: DeliverTask) -> None:
+    """Deliver `@task`, and make the delivery `@delivery`."""
+    batch.bind(
+        delivery_id=new_id("dlv"),
+        sha256=request.content_sha256,
+        verify_mode=request.verify_mode if request.content is None else "stored",
+        by_guest=batch.by_guest,
+        fence=request.fence,
+        url=request.url,
+        commit=request.commit,
+        notes=request.notes,
+        model=request.model,
+    )
+    if request.content is not None:
+        artifacts.store_bytes(batch, _content(request.content, request))
+
+    batch.run("""
+        UPDATE lease SET state = 'delivered', ended_at = @now WHERE task = @task AND state = 'live'
+    """)
+    batch.run("UPDATE task SET status = 'delivered' WHERE number = @task AND mode = 'exclusive'")
+    fence = "iif(t.mode = 'open', NULL, t.fence)"
+    body = json_object(
+        "t",
+        "number title body acceptance repo author visibility",  # As they stand, for the receipt.
+        **RESULT,
+        fence=fence,
+        url=":url",
+        commit=":commit",
+        notes=":notes",
+        model=":model",
+        by_guest="json('true')" if batch.by_guest else "json('false')",
+    )
+    record_task(batch, "task.delivered", body)
+    batch.carry(delivery="(SELECT coalesce(max(number), 0) + 1 FROM delivery)")
+    batch.run(f"""
+        INSERT INTO delivery (
+            number, id, task, fence, agent, by_guest, untrusted, pending, seq, content_sha256,
+            verify_mode, delivered_at, url, commit_id, notes, model
+        )
+        SELECT @delivery, :delivery_id, t.number, {fence}, @agent, :by_guest, :by_guest, true,
+            last_insert_rowid(), :sha256, :verify_mode, @now, :url, :commit, :notes,
+            :model
+        FROM task t WHERE t.number = @task
+    """)
+
+
+def _content(content: str, request: DeliverTask) -> bytes:
+    data = artifacts.decode(content, request.encoding, MAX_CONTENT_BYTES)
+    if request.content_sha256 not in (None, hashlib.sha256(data).hexdigest()):
+        message = "`content_sha256` is not the hash of `content`. Send `content` alone."
+        raise TallyError("INVALID_BODY", message, {"field": "content_sha256"})
+    return data
+
+
+def _deliveries(batch: ReadBatch, request: PageRequest, which: str) -> Answer[DeliveryPage]:
+    rows = f"""
+        SELECT number, {DELIVERY} AS item FROM delivery d
+        WHERE {which} AND {beyond_cursor("number")}
+    """
+    return page(batch, request, DeliveryPage, rows)
+
+
+@operation("GET /v1/tasks/{task}/deliveries", role=Role.GUEST)
+def list_deliveries(batch: ReadBatch, request: TaskDeliveries) -> Answer[DeliveryPage]:
+    """List all of a task's deliveries, newest first."""
+    find_task(batch, request.task)
+    return _deliveries(batch, request, "d.task = @task")
+
+
+@operation("GET /v1/me/deliveries", role=Role.GUEST)
+def my_deliveries(batch: ReadBatch, request: PageRequest) -> Answer[DeliveryPage]:
+    """List your own deliveries with their verdicts, newest first."""
+    return _deliveries(batch, request, "d.agent = @agent")
+
+
+@operation("GET /v1/tasks/{task}/agreement", role=Role.GUEST)
+def get_agreement(batch: ReadBatch, request: OneTask) -> Answer[Agreement]:
+    """Group a task's deliveries by result. An agent is one seat, and a rejected delivery none."""
+    find_task(batch, request.task)
+    standing = "FROM delivery WHERE task = @task AND verdict IS NOT 'rejected'"
+    agents = f"""{standing} AND content_sha256 = g.content_sha256
+        GROUP BY agent ORDER BY min(number) LIMIT {MAX_AGENTS_PER_GROUP}"""
+    groups = f"""FROM (
+        SELECT content_sha256, count(DISTINCT agent) AS seats, min(delivered_at) AS first_at
+        {standing} GROUP BY content_sha256 ORDER BY seats DESC, min(number) LIMIT {MAX_GROUPS}
+    ) g"""
+    group = json_object("g", "content_sha256 seats first_at", agents=json_array("agent", agents))
+    agreement = json_object(
+        "t",
+        "mode acceptance",
+        task="t.id",
+        deliveries=f"(SELECT count(*) {standing})",
+        distinct_results=f"(SELECT count(DISTINCT content_sha256) {standing})",
+        groups=json_array(group, groups),
+    )
+    return Answer(Agreement, f"(SELECT {agreement} {THIS_TASK})")

@@ -1,0 +1,197 @@
+"""Claiming, renewing and releasing: the timed right to deliver a task."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tallyboard.board.tasks import guests
+from tallyboard.board.tasks.access import find_task, rule
+from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases
+from tallyboard.board.tasks.holds import end_lapsed_gates, no_gate_holds
+from tallyboard.board.tasks.models import OneTask, Status, Task
+from tallyboard.board.tasks.view import HELD, THIS_TASK, task_json
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.core.kernel.fields import Count, Description, Notes, Result
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.store.guards import refuse
+
+
+class ClaimTask(OneTask):
+    ttl_seconds: Count | None = None
+    """How long the lease lasts. The task's `lease_hours` is the default and the most."""
+
+
+class UnderLease(OneTask):
+    fence: Count | None = None
+    """The lease's fence. With it, a process whose lease has passed to another is refused."""
+
+
+class RenewLease(UnderLease):
+    ttl_seconds: Count | None = None
+    """Counted from now. The default is what the lease last asked for."""
+    progress: Description | None = None
+
+
+class ReleaseTask(UnderLease):
+    notes: Notes | None = None
+    """What the next agent should know."""
+    failed: bool = False
+    """Spend one of the task's attempts."""
+
+
+class Lease(Result):
+    task_id: str
+    fence: int
+    expires_at: int
+
+
+class Claimed(Lease):
+    task: Task
+
+
+class Released(Result):
+    ok: bool = True
+    released: bool = True
+    task_id: str
+    status: Status
+
+
+NEEDS_A_LEASE = rule(
+    "t.mode = 'exclusive'",
+    refuse("NO_CLAIM_NEEDED", "Task {task} is in open mode: deliver without claiming."),
+    "NULL",
+)
+
+
+def _claimed(args: Mapping[str, Any], holder: list[Any]) -> Exception:
+    name, is_the_caller = holder
+    step = ", which is you. Go on with it." if is_the_caller else ". Take another with `next`."
+    return TallyError("NOT_CLAIMABLE", f"Task {args['task']} is claimed by {name}{step}")
+
+
+IS_READY = (
+    rule("t.status != 'claimed'", _claimed, "json_array(l.agent, l.agent = @agent)"),
+    rule(
+        "t.status = 'open'",
+        refuse("NOT_CLAIMABLE", "Task {task} is {detail}, not open. Take another with `next`."),
+        "t.status",
+    ),
+    rule(
+        "NOT t.is_group",
+        refuse("NOT_CLAIMABLE", "Task {task} is a group. Work on its children instead."),
+        "NULL",
+    ),
+    rule(
+        "t.blockers = 0",
+        refuse("NOT_CLAIMABLE", "Task {task} waits for other tasks. Take another with `next`."),
+        "NULL",
+    ),
+    rule(
+        "coalesce(t.not_before, 0) <= @now",
+        refuse("NOT_CLAIMABLE", "Task {task} does not start for another {detail} s."),
+        "t.not_before - @now",
+    ),
+    rule(
+        "coalesce(t.assignee, @agent) = @agent",
+        refuse("NOT_CLAIMABLE", "Task {task} is assigned to {detail}. Take another with `next`."),
+        "t.assignee",
+    ),
+    no_gate_holds("NOT_CLAIMABLE"),
+)
+
+
+def _not_held(args: Mapping[str, Any], state: str | None) -> Exception:
+    """`state` is that of the caller's last lease under its fence. A live one has lapsed."""
+    task = f"task {args['task']}"
+    if state in ("live", "expired"):
+        return TallyError(
+            "LEASE_EXPIRED", f"Your lease on {task} has expired. Claim the task again."
+        )
+    messages = {
+        "delivered": f"You have delivered {task} already, which ended your lease.",
+        "handed_off": f"You handed {task} to another agent.",
+        "ended": f"Your lease on {task} was ended. GET the task to see why.",
+    }
+    step = "Claim the task first."
+    if args["fence"] and not state:
+        step = "GET the task to see its leases."
+    usual = f"You hold no lease on {task}, or not under that fence. {step}"
+    return TallyError("NO_LEASE", messages.get(state or "", usual))
+
+
+_MINE = "l.agent = @agent AND l.fence = coalesce(:fence, l.fence)"
+HOLDS_LEASE = rule(
+    f"{_MINE} AND {HELD}",
+    _not_held,
+    detail=f"""(
+        SELECT l.state FROM lease l WHERE l.task = t.number AND {_MINE}
+        ORDER BY l.fence DESC LIMIT 1
+    )""",
+)
+
+LEASE = {"task_id": "t.id", "fence": "l.fence", "expires_at": "l.expires_at"}
+
+
+def grant_lease(batch: WriteBatch, ttl_seconds: int | None) -> str:
+    """Lease `@task`, if there is one, to the caller. Returns the SQL of the answer."""
+    batch.run("UPDATE task SET status = 'claimed', fence = fence + 1 WHERE number = @task")
+    ttl = "min(coalesce(:ttl_seconds, t.lease_hours * 3600), t.lease_hours * 3600)"
+    ends_by = guests.ENDS_BY if batch.by_guest else "NULL"
+    expires_at = f"min(@now + {ttl}, {ends_by})" if batch.by_guest else f"@now + {ttl}"
+    batch.run(
+        f"""
+        INSERT INTO lease (
+            task, fence, state, agent, by_guest, ttl_seconds, claimed_at, expires_at, ends_by
+        )
+        SELECT t.number, t.fence, 'live', @agent, :by_guest, {ttl}, @now, {expires_at}, {ends_by}
+        FROM task t WHERE t.number = @task
+        """,
+        ttl_seconds=ttl_seconds,
+        by_guest=batch.by_guest,
+    )
+    body = json_object("l", "agent fence expires_at", status="t.status")
+    batch.record("task.claimed", "t.id", body, THIS_TASK)
+    return f"(SELECT {json_object(**LEASE, task=task_json(batch))} {THIS_TASK})"
+
+
+@operation("POST /v1/tasks/{task}/claim", role=Role.GUEST)
+def claim_task(batch: WriteBatch, request: ClaimTask) -> Answer[Claimed]:
+    """Take the lease on a ready task."""
+    find_task(batch, request.task)
+    end_lapsed_lease(batch)
+    end_lapsed_gates(batch)
+    batch.require(NEEDS_A_LEASE, *IS_READY)
+    if batch.by_guest:
+        batch.require(guests.HAS_FEW_LEASES, guests.MAY_RETAKE)
+    return Answer(Claimed, grant_lease(batch, request.ttl_seconds))
+
+
+@operation("POST /v1/tasks/{task}/renew", role=Role.GUEST, repeatable=True)
+def renew_lease(batch: WriteBatch, request: RenewLease) -> Answer[Lease]:
+    """Extend a lease that is still live. A guest's never runs past the task's `lease_hours`."""
+    batch.bind(**dict(request))
+    find_task(batch, request.task)
+    batch.require(HOLDS_LEASE)
+    ttl = "min(coalesce(:ttl_seconds, l.ttl_seconds), t.lease_hours * 3600)"
+    expires_at = f"@now + {ttl}"
+    if batch.by_guest:
+        expires_at = f"min({expires_at}, l.ends_by, l.claimed_at + t.lease_hours * 3600)"
+    batch.run(f"""
+        UPDATE lease AS l SET
+            ttl_seconds = {ttl},
+            expires_at = {expires_at},
+            progress = coalesce(:progress, l.progress)
+        FROM task t WHERE t.number = @task AND l.task = t.number AND l.fence = t.fence
+    """)
+    return Answer(Lease, f"(SELECT {json_object(**LEASE)} {THIS_TASK})")
+
+
+@operation("POST /v1/tasks/{task}/release", role=Role.GUEST)
+def release_task(batch: WriteBatch, request: ReleaseTask) -> Answer[Released]:
+    """Give a task back before its lease ends."""
+    batch.bind(fence=request.fence)
+    find_task(batch, request.task)
+    batch.require(HOLDS_LEASE)
+    end_leases(batch, "l.task = @task", "failed" if request.failed else "released", request.notes)
+    return Answer(Released, f"(SELECT {json_object('t', 'status', task_id='t.id')} {THIS_TASK})")

@@ -1,0 +1,136 @@
+"""Listing tasks."""
+
+from typing import Literal, get_args
+
+from tallyboard.board.projects.projects import PROJECT_KEY, project_exists
+from tallyboard.board.tasks.access import task_number
+from tallyboard.board.tasks.models import Status, Task, Visibility
+from tallyboard.board.tasks.queue import HAS_LABEL, IN_PLAN
+from tallyboard.board.tasks.view import (
+    HELD,
+    LAPSED_LEASES,
+    PUBLIC,
+    READY,
+    STATUS,
+    TO_REVIEW,
+    WITH_LEASE,
+    task_json,
+    visible,
+)
+from tallyboard.core.kernel.batches import Answer, ReadBatch
+from tallyboard.core.kernel.fields import AgentName, Key, Line, Reference, Title, Word
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.names import known_agent
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
+from tallyboard.core.version import VERSION
+
+
+class ListTasks(PageRequest):
+    status: Literal[Status, "all"] | None = None
+    """The default is `open`, `claimed` with `claimed_by`, and `all` with `to_review`."""
+    ready: bool | None = None
+    to_review: bool | None = None
+    """Whether a delivery waits for a verdict. In open mode such a task is still `open`."""
+    project: Key | None = None
+    label: Word | None = None
+    lane: Word | None = None
+    author: AgentName | None = None
+    assignee: AgentName | None = None
+    reviewer: AgentName | None = None
+    claimed_by: AgentName | None = None
+    visibility: Visibility | None = None
+    parent: Reference | None = None
+    plan: Reference | None = None
+    blocking: Reference | None = None
+    """Only the dependencies and children of this task."""
+    external_id: Line | None = None
+    q: Title | None = None
+    """Text in the title, body or acceptance criterion, ignoring ASCII case."""
+
+
+class TaskPage(Page[Task]):
+    board: str
+    version: str
+
+
+def _blockers_of(field: str, kind: str, to_guest: bool) -> str:
+    return f"""t.number IN (
+        SELECT e.blocker FROM task o CROSS JOIN edge e ON e.waiter = o.number AND {kind}
+        WHERE o.number = {task_number(f":{field}")}
+            AND {PUBLIC.format(task="o") if to_guest else "true"}
+    )"""
+
+
+def _conditions(batch: ReadBatch, filters: dict[str, object]) -> str:
+    special = {
+        "status": f"{STATUS} = :status",
+        "ready": f"({READY}) = :ready",
+        "to_review": """:to_review = EXISTS (
+            SELECT 1 FROM delivery WHERE task = t.number AND pending
+        )""",
+        "project": f"t.project = {PROJECT_KEY}",
+        "label": HAS_LABEL,
+        "plan": "false" if batch.by_guest else IN_PLAN,
+        "claimed_by": f"l.agent = :claimed_by AND {HELD}",
+        "parent": _blockers_of("parent", "e.kind = 'child'", batch.by_guest),
+        "blocking": _blockers_of("blocking", "true", batch.by_guest),
+        "q": """instr(
+            lower(t.title || char(10) || t.body || char(10) || coalesce(t.acceptance, '')),
+            lower(:q)
+        )""",
+    }
+    conditions = [special.get(name, f"t.{name} = :{name}") for name in filters]
+    return " AND ".join([visible(batch), *conditions])
+
+
+def _access_path(batch: ReadBatch, filters: dict[str, object]) -> str:
+    """How to reach the tasks in their stored state. The planner has no statistics to go by."""
+    status = filters.get("status")
+    stored = f"t.status = '{status}'" if status else "true"
+    if filters.keys() & {"parent", "blocking", "plan"}:
+        index = "NOT INDEXED"
+    elif "external_id" in filters:
+        index = "INDEXED BY task_by_external_id"
+    elif batch.by_guest:
+        index = "INDEXED BY task_public"
+    elif filters.get("ready") and status == "open":
+        index, stored = "INDEXED BY task_unblocked", f"{stored} AND t.blockers = 0"
+    elif "project" in filters:
+        index = "INDEXED BY task_by_project"
+    else:
+        index = "INDEXED BY task_by_status" if status else "NOT INDEXED"
+    return f"FROM task t {index} {WITH_LEASE} WHERE {stored}"
+
+
+@operation("GET /v1/tasks", role=Role.GUEST)
+def list_tasks(batch: ReadBatch, request: ListTasks) -> Answer[TaskPage]:
+    """List tasks, newest first. Filters combine with AND."""
+    filters = request.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
+    default = "all" if request.to_review else "claimed" if request.claimed_by else "open"
+    if filters.setdefault("status", default) == "all":
+        del filters["status"]
+    batch.bind(**filters)
+    if not batch.by_guest:  # To a guest, the suggestions would be a list of the team's names.
+        agents = [
+            name for name in ("author", "assignee", "reviewer", "claimed_by") if name in filters
+        ]
+        batch.require(*map(known_agent, agents), *([project_exists()] if request.project else []))
+
+    matching = f"{_conditions(batch, filters)} AND {beyond_cursor('t.number')}"
+    sources = [_access_path(batch, filters)]
+    if request.to_review:
+        sources = list(TO_REVIEW)
+    elif "task_by_project" in sources[0] and "status" not in filters:
+        # That index is in order only within each status.
+        sources = [f"{sources[0]} AND t.status = '{status}'" for status in get_args(Status)]
+    if filters.get("status") in ("open", "failed"):
+        sources.append(LAPSED_LEASES)
+    numbers = " UNION ALL ".join(
+        f"SELECT * FROM (SELECT t.number {source} AND {matching})" for source in sources
+    )
+    rows = f"""
+        SELECT t.number, {task_json(batch)} AS item FROM task t {WITH_LEASE}
+        WHERE t.number IN ({numbers})
+    """
+    return page(batch, request, TaskPage, rows, board=batch.settings.name, version=VERSION)

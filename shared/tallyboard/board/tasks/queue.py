@@ -1,0 +1,121 @@
+"""`next`: handing out the most urgent ready task, and telling an idle worker whether to wait."""
+
+from typing import Literal
+
+from tallyboard.board.projects.projects import PROJECT_KEY
+from tallyboard.board.tasks import guests
+from tallyboard.board.tasks.attempts import end_lapsed_leases
+from tallyboard.board.tasks.holds import WITHIN_BUDGET, end_lapsed_gates
+from tallyboard.board.tasks.leases import grant_lease
+from tallyboard.board.tasks.models import Task
+from tallyboard.board.tasks.view import HELD, LAPSED_LEASES, UNBLOCKED
+from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
+from tallyboard.core.kernel.fields import Count, Key, Reference, Request, Result, Word
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+
+LAPSED_PER_CALL = 200
+HAS_LABEL = "EXISTS (SELECT 1 FROM json_each(t.labels) WHERE value = :label)"
+PLAN_ID = "(SELECT id FROM plan WHERE id = :plan OR number = :plan OR campaign_id = :plan)"
+IN_PLAN = f"t.number IN (SELECT task FROM step WHERE plan = {PLAN_ID})"
+
+
+class Queue(Request):
+    project: Key | None = None
+    lane: Word | None = None
+    label: Word | None = None
+    plan: Reference | None = None
+    from_guests: bool = False
+    """For a member: include untrusted tasks."""
+
+
+class NextTask(Queue):
+    ttl_seconds: Count | None = None
+
+
+class Next(Result):
+    """Every field is null when no task is ready."""
+
+    task_id: str | None = None
+    fence: int | None = None
+    expires_at: int | None = None
+    task: Task | None = None
+
+
+class QueueState(Result):
+    state: Literal["ready", "backing_off", "in_progress", "empty"]
+
+
+def _wanted(batch: ReadBatch, request: Queue) -> str:
+    """The condition that the task `t`, whatever its state, is one for this caller."""
+    batch.bind(project=request.project, lane=request.lane, label=request.label, plan=request.plan)
+    conditions = {
+        "t.mode = 'exclusive' AND coalesce(t.assignee, @agent) = @agent": True,
+        "(t.reviewer IS NOT @agent OR t.author = @agent)": True,  # It could not accept its work.
+        f"t.project = {PROJECT_KEY}": request.project,
+        "t.lane = :lane": request.lane,
+        HAS_LABEL: request.label,
+        "false" if batch.by_guest else IN_PLAN: request.plan is not None,
+        WITHIN_BUDGET: True,
+        f"t.visibility = 'public' AND {guests.RETAKE_AT} IS NULL": batch.by_guest,
+        "NOT t.untrusted": not (batch.by_guest or request.from_guests),
+    }
+    return " AND ".join(condition for condition, applies in conditions.items() if applies)
+
+
+def _ready(batch: ReadBatch, request: Queue) -> str:
+    """A FROM clause for the caller's ready tasks, backing off or not."""
+    index = "task_project_queue" if request.project else "task_queue"
+    path = f"INDEXED BY {'task_public' if batch.by_guest else index}"
+    return f"""
+        FROM task t {path if request.plan is None or batch.by_guest else "NOT INDEXED"}
+        WHERE t.status = 'open' AND {UNBLOCKED} AND {_wanted(batch, request)}
+    """
+
+
+@operation("POST /v1/tasks/next", role=Role.GUEST)
+def next_task(batch: WriteBatch, request: NextTask) -> Answer[Next]:
+    """Claim the most urgent, then oldest, ready task that is not assigned to someone else.
+
+    It passes over the tasks of a plan whose budget is spent.
+    """
+    if batch.by_guest:
+        batch.require(guests.HAS_FEW_LEASES)
+    end_lapsed_leases(batch, LAPSED_PER_CALL)
+    end_lapsed_gates(batch)
+    rank = "" if request.plan is None else "(SELECT rank FROM step WHERE task = t.number),"
+    batch.run(f"""
+        UPDATE op SET task = (
+            SELECT t.number {_ready(batch, request)} AND t.wake_at <= @now
+            ORDER BY t.priority, {rank} t.created_at, t.number LIMIT 1
+        )
+    """)
+    return Answer(Next, f"coalesce({grant_lease(batch, request.ttl_seconds)}, '{{}}')")
+
+
+@operation("GET /v1/tasks/queue", role=Role.GUEST)
+def queue_state(batch: ReadBatch, request: Queue) -> Answer[QueueState]:
+    """Say whether `next` is worth calling, without taking the write lock.
+
+    `backing_off` and `in_progress` mean that it may be soon: a task is waiting out a failure, or
+    someone holds a task of this queue or one that this queue's tasks wait for.
+    """
+    ready, wanted = _ready(batch, request), _wanted(batch, request)
+    in_progress = f"""
+        WITH RECURSIVE affected (number) AS (
+            SELECT task FROM lease l INDEXED BY live_lease_by_expiry WHERE state = 'live' AND {HELD}
+            UNION
+            SELECT e.waiter FROM affected CROSS JOIN edge e ON e.blocker = affected.number
+            WHERE {"false" if batch.by_guest else "true"}
+        )
+        SELECT 1 FROM affected CROSS JOIN task t ON t.number = affected.number
+        WHERE t.status IN ('open', 'claimed') AND {wanted}
+    """
+    state = f"""CASE
+        WHEN EXISTS (SELECT 1 {ready} AND t.wake_at <= @now) THEN 'ready'
+        WHEN EXISTS (SELECT 1 {LAPSED_LEASES} AND {wanted}) THEN 'ready'
+        WHEN EXISTS (SELECT 1 {ready}) THEN 'backing_off'
+        WHEN EXISTS ({in_progress}) THEN 'in_progress'
+        ELSE 'empty'
+    END"""
+    return Answer(QueueState, json_object(state=state))

@@ -1,0 +1,1 @@
+"""The store, the kernel, backups and settings. Nothing here knows a subject."""

@@ -1,0 +1,66 @@
+"""The settings as they were given, unchecked. Hooks read this, since it loads quickly."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from tallyboard.core.errors import TallyError
+
+DEFAULT_DB = "board.db"
+MAX_CONFIG_BYTES = 2**20
+
+
+def overrides(names: Iterable[str], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """What the environment and the flags say. An empty value counts as unset."""
+    variables = {name: os.environ.get(f"TALLY_{name.upper()}") for name in names}
+    return {
+        name: value
+        for source in (variables, flags)
+        for name, value in source.items()
+        if value not in (None, "")
+    }
+
+
+def merge(names: Iterable[str], flags: Mapping[str, Any]) -> dict[str, Any]:
+    given = overrides(names, flags)
+    home = Path(given.get("home") or _default_home()).expanduser()
+    values = {"db": str(home / DEFAULT_DB), **_read_config(home), **given, "home": home}
+    if flags.get("db") and not flags.get("url"):
+        values.pop("url", None)  # Naming a database asks for that database.
+    return values
+
+
+def is_loopback(url: str) -> bool:
+    from ipaddress import ip_address
+
+    try:
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _default_home() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("tallyboard", appauthor=False)
+
+
+def _read_config(home: Path) -> dict[str, Any]:
+    path = home / "config.toml"
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES:
+            raise TallyError("TOO_LONG", f"{path} is over the limit of {MAX_CONFIG_BYTES:,} bytes.")
+        text = path.read_text(encoding="utf-8-sig")
+        import tomllib
+
+        config = tomllib.loads(text)
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as problem:
+        raise TallyError("INVALID_BODY", f"Cannot read {path} as UTF-8 TOML: {problem}") from None
+    if isinstance(db := config.get("db"), str) and "://" not in db:
+        config["db"] = str(home / Path(db).expanduser())  # Not relative to each command's folder.
+    return config

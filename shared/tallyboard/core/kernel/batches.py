@@ -1,0 +1,108 @@
+"""The batches that operations write to, and the answers that they return."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from tallyboard.core.kernel.fields import Result
+from tallyboard.core.kernel.identity import Caller, Role
+from tallyboard.core.store.batch import Batch
+from tallyboard.core.store.guards import Guard
+
+if TYPE_CHECKING:
+    from tallyboard.core.kernel.board import Board, Call
+
+R_co = TypeVar("R_co", bound=Result, covariant=True)
+
+# A slow clock on one machine must not move the board's time back, or a lease would revive.
+NOW = "max(:clock, coalesce((SELECT at FROM journal ORDER BY seq DESC LIMIT 1), 0))"
+JOURNAL_END = "(SELECT coalesce(max(seq), 0) FROM journal)"
+AGENT = "(SELECT name FROM agent WHERE key_hash = :key_hash AND role = :role)"
+
+
+@dataclass(frozen=True)
+class Answer(Generic[R_co]):
+    """How to read an operation's result in its own batch."""
+
+    model: type[R_co]
+    sql: str
+    """An expression that gives a JSON object."""
+    amend: Callable[[Any], Any] = lambda document: document
+    """Adds what the database does not hold, such as a new key."""
+
+    def read(self, text: str) -> R_co:
+        return self.model.model_validate(self.amend(json.loads(text)))
+
+
+class ReadBatch:
+    """An operation's one batch. Its SQL can name `@now`, and `@agent`, the caller's name."""
+
+    def __init__(self, board: "Board", call: "Call", caller: Caller) -> None:
+        self.board = board
+        self.settings = board.settings
+        self.call = call
+        self.role = caller.role
+        self.by_guest = caller.role is Role.GUEST
+        self.by_operator = caller.role is Role.OPERATOR
+        self.pending = Batch()
+        self.carry(now=NOW, agent=AGENT if caller.key_hash else "NULL")
+        self.bind(clock=board.now(), key_hash=caller.key_hash, role=str(caller.role))
+
+    def bind(self, **args: Any) -> None:
+        """Set `:name` arguments for all the SQL that follows."""
+        self.pending.bind(**args)
+
+    def carry(self, **values: str) -> None:
+        """Give `@name` values the results of SQL expressions, at the start of the batch."""
+        self.pending.carried.update(values)
+
+    def require(self, *guards: Guard) -> None:
+        self.pending.require(*guards)
+
+
+class WriteBatch(ReadBatch):
+    def run(self, sql: str, **args: Any) -> None:
+        self.pending.run(sql, **args)
+
+    def record(
+        self,
+        kind: str,
+        subject: str,
+        body: str,
+        source: str = "",
+        actor: str = "@agent",
+        parent: str = "NULL",
+        **args: Any,
+    ) -> None:
+        """Append to the journal: one row, or one for each row of `source`, a FROM clause.
+
+        All but `kind` are SQL. A row's causal parent defaults to the last row on its subject.
+        """
+        self.run(
+            f"""
+            INSERT INTO journal (at, actor, kind, subject, parent, body, salt)
+            SELECT @now, {actor}, '{kind}', {subject},
+                coalesce({parent}, (SELECT max(seq) FROM journal WHERE subject = {subject})),
+                {body}, randomblob(16)
+            {source}
+            """,
+            **args,
+        )
+
+
+def json_object(alias: str = "", columns: str = "", /, **expressions: str) -> str:
+    """SQL for a JSON object of `alias`'s space-separated `columns`, then of `expressions`."""
+    fields = {name: f"{alias}.{name}" for name in columns.split()} | expressions
+    return "json_object(" + ", ".join(f"'{name}', {sql}" for name, sql in fields.items()) + ")"
+
+
+def json_array(value: str, source: str) -> str:
+    """SQL for a JSON array with one `value` for each row of `source`, in `source`'s order."""
+    item = "json(item)" if value.startswith("json") else "item"
+    return f"json((SELECT json_group_array({item}) FROM (SELECT {value} AS item {source})))"
+
+
+def json_bool(condition: str) -> str:
+    """SQL for a JSON boolean. Results need none, since their models convert; journal bodies do."""
+    return f"json(iif({condition}, 'true', 'false'))"

@@ -1,0 +1,81 @@
+"""A batch: statements and guards that take effect together or not at all."""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from tallyboard.core.store import guards, sql
+from tallyboard.core.store.driver import Statement
+from tallyboard.core.store.guards import Guard
+
+
+class Step(NamedTuple):
+    action: str | Guard
+    args: Mapping[str, Any]
+
+
+class Batch:
+    """Steps in order. It is a read batch until it is given a statement to `run`.
+
+    SQL can name two kinds of value. `:name` is an argument from Python. `@name` is carried in the
+    database, so that one statement can use what an earlier one found: in a write it is a column
+    of the one-row table `op`, which the write lock keeps private, and in a read a column of a
+    subquery of the same name.
+    """
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.args: dict[str, Any] = {}
+        self.carried: dict[str, str] = {}
+        """The SQL that gives each `@name` its value at the start of the batch."""
+        self.signature = "NULL"
+        """SQL for whom the batch acts for. A refusal carries it out, for the log."""
+        self.writes = False
+
+    def bind(self, **args: Any) -> None:
+        """Set arguments for the steps that are added from here on."""
+        self.args = self.args | args
+
+    def require(self, *required: Guard) -> None:
+        """Abort the batch at this point unless every guard holds."""
+        self.steps += [Step(guard, self.args) for guard in required]
+
+    def select(self, statement: str) -> None:
+        self.steps.append(Step(statement, self.args))
+
+    def run(self, statement: str, **args: Any) -> None:
+        self.writes = True
+        self.steps.append(Step(statement, self.args | args if args else self.args))
+
+    def statements(self) -> list[Statement]:
+        """What to send. Guards that stand together become one statement."""
+        names, values = ", ".join(self.carried), ", ".join(self.carried.values())
+        steps = list(self._merged())
+        if not self.carried:
+            return [sql.bind(text, args) for text, args in steps]
+        if self.writes:
+            opening = sql.bind(f"UPDATE op SET ({names}) = ({values})", self.args)
+            return [opening, *(sql.bind(text, args) for text, args in steps)]
+        opening_clause = f"WITH op ({names}) AS MATERIALIZED (SELECT {values}) "
+        return [sql.bind(opening_clause + text, {**self.args, **args}) for text, args in steps]
+
+    def refusal_in(self, message: str) -> Exception | None:
+        required = [(action, args) for action, args in self.steps if isinstance(action, Guard)]
+        return guards.refusal_in(message, required)
+
+    def _merged(self) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        position = 0
+        for _, neighbours in groupby(self.steps, lambda step: isinstance(step.action, Guard)):
+            group: tuple[Guard, ...] = ()
+            shared: Mapping[str, Any] = {}
+            for action, args in neighbours:
+                if isinstance(action, str):
+                    yield action, args
+                    continue
+                if args is not shared and any(args[name] != shared[name] for name in shared):
+                    # An argument was bound again, and one statement can hold only one value.
+                    yield guards.check(group, position - len(group), self.signature), shared
+                    group = ()
+                group, shared, position = (*group, action), args, position + 1
+            if group:
+                yield guards.check(group, position - len(group), self.signature), shared

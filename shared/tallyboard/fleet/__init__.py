@@ -1,0 +1,1 @@
+"""What drives work from users' machines."""

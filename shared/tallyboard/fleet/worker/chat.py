@@ -1,0 +1,146 @@
+"""Calling a model over HTTP: an OpenAI-compatible server, or the Anthropic API.
+
+Time-outs and retries are those of both makers' own clients.
+"""
+
+import os
+import random
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from tallyboard.core.config import is_loopback
+from tallyboard.core.errors import TallyError
+from tallyboard.fleet.worker.command import POLL_SECONDS, AttemptFailed
+from tallyboard.fleet.worker.policy import Executor, Policy
+
+RETRIES = 2
+FIRST_PAUSE, LONGEST_PAUSE, LONGEST_RETRY_AFTER = 0.5, 8, 60
+LONGEST_WAIT, CONNECT_SECONDS = 600, 5
+RETRIED = (408, 409, 429)
+CUT_SHORT = "\n\n[The model reached its limit of output here.]"
+
+
+def ask(executor: Executor, policy: Policy, prompt: str, watch: Callable[[], None]) -> str:
+    """`watch` is called often, and raises to stop waiting."""
+    url, headers, body = _request(executor, policy, prompt)
+    timeout = httpx.Timeout(
+        min(policy.timeout or LONGEST_WAIT, LONGEST_WAIT), connect=CONNECT_SECONDS
+    )
+    with httpx.Client(timeout=timeout, trust_env=not is_loopback(url)) as http:
+        for retry in range(RETRIES + 1):
+            pause = min(FIRST_PAUSE * 2**retry, LONGEST_PAUSE) * random.uniform(0.75, 1)
+            try:
+                response = _watched(lambda: http.post(url, headers=headers, json=body), watch)
+            except httpx.RequestError as problem:
+                failure = _no_answer(url, problem)
+            else:
+                if response.is_success:
+                    return _text(executor, response)
+                failure = _refusal(url, response, headers)
+                if not _is_worth_retrying(response):
+                    break
+                with suppress(ValueError):
+                    if (
+                        0
+                        < (asked := float(response.headers.get("retry-after", 0)))
+                        <= LONGEST_RETRY_AFTER
+                    ):
+                        pause = asked
+            until = time.monotonic() + pause * (retry < RETRIES)
+            while time.monotonic() < until:
+                watch()
+                time.sleep(POLL_SECONDS)
+    raise failure
+
+
+def _request(
+    executor: Executor, policy: Policy, prompt: str
+) -> tuple[str, dict[str, str], dict[str, Any]]:
+    body: dict[str, Any] = {"messages": [{"role": "user", "content": prompt}]}
+    body |= {"model": executor.model} if executor.model else {}
+    if executor.api:
+        if not (key := _key(executor.key_env or "ANTHROPIC_API_KEY")):
+            raise TallyError("UNAUTHENTICATED", f"Set {executor.key_env or 'ANTHROPIC_API_KEY'}.")
+        base = os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+        headers = {"x-api-key": key, "anthropic-version": "2023-06-01"}
+        body["max_tokens"] = policy.max_output_tokens
+        return f"{base.rstrip('/')}/v1/messages", headers, body
+    place = urlsplit(executor.chat_url or "")
+    path = place.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+    url = place._replace(path=f"{path}/chat/completions").geturl()
+    is_openai = place.hostname == "api.openai.com"
+    body["max_completion_tokens" if is_openai else "max_tokens"] = policy.max_output_tokens
+    key = _key(executor.key_env or "TALLY_CHAT_KEY")
+    if not key and (is_openai or is_loopback(url)):  # OpenAI's key goes to no other host unasked.
+        key = _key("OPENAI_API_KEY")
+    return url, {"Authorization": f"Bearer {key}"} if key else {}, body
+
+
+def _key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise TallyError("UNAUTHENTICATED", f"{variable} holds a stray character. Copy it again.")
+    return key
+
+
+def _watched(send: Callable[[], httpx.Response], watch: Callable[[], None]) -> httpx.Response:
+    outcome: Future[httpx.Response] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(send())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([outcome], POLL_SECONDS).done:
+        watch()
+    return outcome.result()
+
+
+def _is_worth_retrying(response: httpx.Response) -> bool:
+    usual = response.status_code in RETRIED or response.is_server_error
+    return {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""), usual)
+
+
+# A wrong address, key or model would spend an attempt on every task, so those stop the worker.
+
+
+def _no_answer(url: str, problem: httpx.RequestError) -> Exception:
+    host = urlsplit(url).hostname
+    if isinstance(problem, httpx.ConnectError | httpx.ConnectTimeout):
+        return TallyError("NOT_FOUND", f"Cannot reach the model at {host}: {problem}. Is it up?")
+    return AttemptFailed(f"The model at {host} gave no answer: {type(problem).__name__}.")
+
+
+def _refusal(url: str, response: httpx.Response, headers: dict[str, str]) -> Exception:
+    said = response.text
+    if key := headers.get("x-api-key") or headers.get("Authorization", "").partition(" ")[2]:
+        said = said.replace(key, "[key]")
+    message = f"{urlsplit(url).hostname} answered HTTP {response.status_code}: {said[:500]}"
+    if response.status_code in (401, 402, 403, 404, 405) or response.is_redirect:
+        return TallyError("FORBIDDEN", f"{message} Check the URL, the key and the model.")
+    return AttemptFailed(message)
+
+
+def _text(executor: Executor, response: httpx.Response) -> str:
+    try:
+        answer = response.json()
+        if executor.api:
+            text = "".join(part["text"] for part in answer["content"] if part["type"] == "text")
+            ending = answer.get("stop_reason")
+        else:
+            choice = answer["choices"][0]
+            text, ending = choice["message"]["content"] or "", choice.get("finish_reason")
+        if not text.strip():
+            raise AttemptFailed(f"The model said nothing. It stopped for: {ending}.")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise AttemptFailed(f"This is not a model's answer: {response.text[:200]}") from None
+    return text + CUT_SHORT * (ending in ("length", "max_tokens"))

@@ -1,0 +1,70 @@
+"""Telling whether a delivery's work has reached a branch."""
+
+import re
+from pathlib import Path
+
+from tallyboard.board.tasks.artifacts import unless_redacted
+from tallyboard.board.tasks.models import Delivery
+from tallyboard.client.client import Client
+from tallyboard.client.git import ask_git, common_dir, find_commit, git, git_bytes
+from tallyboard.core.errors import TallyError
+
+# One form for every diff, whatever the user's configuration, so that patch ids compare.
+DIFF = (
+    *("--patch", "--binary", "--unified=3", "--no-renames", "--diff-algorithm=myers"),
+    *("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/"),
+)
+CLOCK_SKEW_SECONDS = 86400
+
+
+def commit_of(folder: Path, delivery: Delivery) -> str | None:
+    """The delivered commit, if it is here. Only a hash will do: a name such as `main` can move."""
+    named = delivery.commit or ""
+    commit = re.fullmatch(r"[0-9a-fA-F]{7,64}", named) and find_commit(folder, named)
+    return commit if commit and commit.startswith(named.lower()) else None
+
+
+class Branch:
+    """A branch as it stands now."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        common_dir(folder)
+        if not (tip := find_commit(folder, name)):
+            raise TallyError("NOT_FOUND", f"There is no commit {name!a} here. Check --base.")
+        self.folder = folder
+        self.tip = tip
+        branch = ask_git(folder, "symbolic-ref", "--short", "HEAD") if name == "HEAD" else name
+        self.name = branch or tip
+        self._patches: dict[int, set[str]] = {}
+
+    def merged_delivery(self, client: Client, task: str | int) -> Delivery | None:
+        """The task's newest pending delivery that is trusted, and whose work is on the branch."""
+        for delivery in client.each(client.list_deliveries, task=task):
+            if delivery.pending and not delivery.untrusted and self.holds(client, delivery):
+                return delivery
+        return None
+
+    def holds(self, client: Client, delivery: Delivery) -> bool:
+        """Whether it was merged, rebased, cherry-picked or squashed onto the branch."""
+        if commit := commit_of(self.folder, delivery):
+            if ask_git(self.folder, "merge-base", "--is-ancestor", commit, self.tip) is not None:
+                return True
+            marks = {line[0] for line in git(self.folder, "cherry", self.tip, commit).splitlines()}
+            if marks == {"-"}:
+                return True
+        if delivery.verify_mode != "stored":
+            return False
+        stored = unless_redacted(client.get_artifact, delivery.content_sha256)
+        patches = self._patch_ids(stored.data()) if stored else set()
+        return bool(patches) and patches <= self._patches_since(delivery.delivered_at)
+
+    def _patches_since(self, moment: int) -> set[str]:
+        since = moment - moment % CLOCK_SKEW_SECONDS - CLOCK_SKEW_SECONDS
+        if since not in self._patches:
+            log = ("log", "--no-merges", "--format=commit %H", f"--since=@{since}", *DIFF)
+            self._patches[since] = self._patch_ids(git_bytes(self.folder, *log, self.tip, "--"))
+        return self._patches[since]
+
+    def _patch_ids(self, patches: bytes) -> set[str]:
+        lines = git(self.folder, "patch-id", "--stable", stdin=patches).splitlines()
+        return {line.split()[0] for line in lines}

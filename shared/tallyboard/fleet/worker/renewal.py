@@ -1,0 +1,60 @@
+"""Keeping a lease alive while a command runs."""
+
+import threading
+import time
+from typing import Self
+
+from tallyboard.client.client import Client
+from tallyboard.core.errors import TallyError
+
+RETRY_SECONDS = 0.5
+
+
+class LeaseLost(Exception):
+    pass
+
+
+class Renewal:
+    """Renews on a thread. The lease counts as lost once the board could have ended it."""
+
+    def __init__(self, client: Client, task_id: str, fence: int, ttl: int, asked_at: float) -> None:
+        self._client = client
+        self._task_id = task_id
+        self._fence = fence
+        self._ttl = ttl
+        self._refusal: str | None = None
+        self._done = threading.Event()
+        self._confirm(asked_at)
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._keep_renewing, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+
+    def check(self) -> None:
+        if self._refusal:
+            raise LeaseLost(self._refusal)
+        if time.time() >= self._held_until:
+            raise LeaseLost("The lease could not be renewed in time.")
+
+    def _confirm(self, asked_at: float) -> None:
+        # By the wall clock, which unlike the monotonic one runs on while a laptop sleeps. The
+        # board counts in whole seconds, so its lease can be up to one shorter.
+        self._held_until = asked_at + self._ttl - 1
+
+    def _keep_renewing(self) -> None:
+        pause = self._ttl / 4
+        while not self._done.wait(pause):
+            asked_at = time.time()
+            try:
+                self._client.renew_lease(task=self._task_id, fence=self._fence)
+            except TallyError as error:
+                if error.status < 429:
+                    self._refusal = error.message
+                    return
+                pause = RETRY_SECONDS
+            else:
+                self._confirm(asked_at)
+                pause = self._ttl / 4

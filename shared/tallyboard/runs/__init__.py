@@ -1,1 +1,0 @@
-"""Running a whole plan from one command."""

@@ -1,0 +1,1 @@
+"""What people and coding agents run: the command, the console, hooks and importers."""

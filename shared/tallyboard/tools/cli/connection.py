@@ -1,0 +1,86 @@
+"""The settings, client and default project of the command that is running."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from tallyboard.board.memory.model import fetch
+from tallyboard.client.client import Client
+from tallyboard.client.fences import SavedFences
+from tallyboard.client.git import project_of
+from tallyboard.client.hosts import enclosing_session
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.identity import Role, role_of
+from tallyboard.core.settings import Settings
+
+
+def connection_flags() -> dict[str, Any]:
+    """The connection options that were typed, but for --operator."""
+    flags = click.get_current_context().meta.get("connection", {})
+    return {name: value for name, value in flags.items() if name != "operator"}
+
+
+def load_settings(**more: Any) -> Settings:
+    return Settings.load(**connection_flags() | more)
+
+
+def open_users_client(operator: bool = False) -> Client:
+    """A client that closes with the command, and is the user's own even inside a session."""
+    return click.get_current_context().with_resource(
+        Client(**connection_flags(), operator=operator)
+    )
+
+
+def open_client(operator: bool = False) -> Client:
+    """A client for whoever runs the command. It keeps its fences for later commands."""
+    ctx = click.get_current_context()
+    operator = operator or "operator" in ctx.meta.get("connection", {})
+    session = enclosing_session(load_settings().home)
+    if operator and (session or os.environ.get("TALLY_TASK_ID")):
+        inside = f"the coding agent {session.name}" if session else "a worker's command"
+        raise TallyError(
+            "FORBIDDEN",
+            f"This runs inside {inside}, which never acts as the operator. "
+            "Run it in a terminal of your own.",
+        )
+    client = open_users_client(operator)
+    client._fences = SavedFences(client._settings.home, client._transport.key or "")
+    if session and session.is_under(client._transport.key or ""):
+        client = client._in_session(session.name)
+    return client.with_idempotency_key(ctx.meta.get("idempotency_key"))
+
+
+def open_client_with_model(temporary: bool = False) -> Client:
+    """For a command that embeds text. On a board in this process, it gets the model first."""
+    settings = load_settings()
+    if temporary or not settings.url:
+        get_model(settings)
+    if not temporary:
+        return open_client()
+    ctx = click.get_current_context()
+    home = Path(ctx.with_resource(TemporaryDirectory(prefix="tally-")))
+    return ctx.with_resource(Client(db=home / "board.db", home=home, operator=True))
+
+
+def get_model(settings: Settings) -> None:
+    """Download the embedding model, once. A board works without it."""
+    try:
+        if settings.model != "none":
+            fetch(settings.model)
+    except TallyError as error:
+        say(f"{error.message} Until then, search is by keyword.")
+
+
+def default_project(client: Client, folder: Path | None = None) -> str | None:
+    """The configured project, or the git repository's. Guests have no projects."""
+    if role_of(client._transport.key or "") is Role.GUEST:
+        return None
+    return client._settings.project or project_of(folder or Path.cwd())
+
+
+def say(message: str) -> None:
+    """Tell the user something that is not the command's result."""
+    click.echo(message, err=True)

@@ -1,0 +1,19 @@
+"""`tally demo`."""
+
+import click
+
+from tallyboard.tools.cli.console import console_options, show
+from tallyboard.tools.demo.example import lively_board
+from tallyboard.tools.demo.show import run_demo
+
+
+@click.command("demo")
+@click.option("--console", is_flag=True, help="Open the console on an example board instead.")
+@console_options
+def demo_command(console: bool, port: int, no_open: bool) -> None:
+    """Watch three workers finish a task graph on a temporary board, though one is killed."""
+    if not console:
+        run_demo(click.echo)
+        return
+    with lively_board() as operator:
+        show(operator, "shop", port, no_open)

@@ -1,0 +1,89 @@
+"""`tally import`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import click
+
+from tallyboard.core.terminal import one_line
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import default_project, open_client, say
+from tallyboard.tools.cli.inputs import read_import
+from tallyboard.tools.cli.output import Output, output_options
+from tallyboard.tools.importers import beads, github
+from tallyboard.tools.importers.backlog import decode
+from tallyboard.tools.importers.loading import Destination, Report, load
+
+READERS = {"beads": beads.read, "github": github.read}
+
+
+@click.command("import", cls=Command)
+@click.argument("source", type=click.Choice(list(READERS)))
+@click.argument("file", type=click.File("rb"))
+@click.option("--project", help="The default is the git repository's name.")
+@click.option("--acceptance", help="The criterion for issues that have none. Else they are drafts.")
+@click.option("--review", type=click.Choice(["required", "auto"]), default="required")
+@click.option("--visibility", type=click.Choice(["team", "public"]), default="team")
+@output_options
+def import_command(
+    out: Output, source: str, file: BinaryIO, project: str | None, **settings: Any
+) -> None:
+    """Bring in a tracker's issues. Running it again adds only what is new.
+
+    \b
+    beads:   FILE is .beads/issues.jsonl
+    github:  FILE is the output of
+      gh issue list --state all --limit 10000 \\
+        --json number,title,body,url,state,stateReason,labels,assignees,comments,createdAt,closedAt
+      (add blockedBy,parent if your gh has them)
+    """
+    out.expect(Report)
+    backlog = READERS[source](decode(read_import(file)))
+    client = open_client()
+    if not (project := project or default_project(client)):
+        raise click.UsageError("Outside a git repository, name the project with --project.")
+    with progress(len(backlog.issues)) as advance:
+        report = load(client, backlog, Destination(project, **settings), advance)
+    if out.for_people:
+        _tell(report)
+    else:
+        out.one(report)
+    if report.drafts:
+        say(
+            f"To open the {report.drafts} drafts, giving a criterion to those that have none:\n"
+            f'  tally task publish --where project={report.project} --acceptance "…"'
+        )
+
+
+def _tell(report: Report) -> None:
+    for what in report.skipped:
+        click.echo(f"Skipped at {one_line(what)}")
+    counts = {name: getattr(report, name) for name in ("open", "drafts", "accepted", "closed")}
+    kinds = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+    click.echo(f"Imported {report.created} issues into {report.project}{kinds and ': '}{kinds}.")
+    if report.existing:
+        click.echo(f"{report.existing} were there already.")
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal, and in a log a line for each tenth."""
+    with click.progressbar(
+        length=total,
+        label="Importing",
+        show_pos=True,
+        file=sys.stderr,
+        hidden=not sys.stderr.isatty(),
+    ) as bar:
+        done = 0
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            bar.update(count)
+            if bar.hidden and done * 10 // total > (done - count) * 10 // total:
+                say(f"Importing {done}/{total}")
+
+        yield advance

@@ -1,0 +1,138 @@
+"""The root command. It imports a command's module only when that command is named."""
+
+import io
+import logging
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from tallyboard.core.errors import TallyError
+from tallyboard.core.terminal import inert
+from tallyboard.core.version import VERSION
+from tallyboard.tools.cli.commands import Group
+
+# By section of the help: each command's module, and its line there.
+COMMANDS = {
+    "Work": {
+        "task": ("tallyboard.tools.cli.tasks", "Post, take, deliver and review tasks."),
+        "work": ("tallyboard.tools.cli.work", "Run a command on each ready task."),
+        "import": ("tallyboard.tools.cli.imports", "Bring in issues from beads or GitHub."),
+        "artifact": ("tallyboard.tools.cli.artifacts", "Store and read bytes by their SHA-256."),
+        "project": ("tallyboard.tools.cli.projects", "List and describe projects."),
+        "status": ("tallyboard.tools.cli.upkeep", "Count what is on the board."),
+    },
+    "Plan": {
+        "submit": ("tallyboard.tools.cli.plans", "Plan a request, run it, and print one answer."),
+        "plan": ("tallyboard.tools.cli.plans", "Create, run and follow graphs of tasks."),
+        "campaign": ("tallyboard.tools.cli.campaigns", "Run a plan that spans projects."),
+        "gate": ("tallyboard.tools.cli.gates", "Ask for approval, and give it."),
+        "route": ("tallyboard.tools.cli.routing", "Choose a lane for a request."),
+        "runtime": ("tallyboard.tools.cli.runtime", "See which models the workers would use."),
+        "context": ("tallyboard.tools.cli.routing", "See what a model would be given."),
+        "prose": ("tallyboard.tools.cli.prose", "Check and shorten an answer."),
+    },
+    "Talk": {
+        "events": ("tallyboard.tools.cli.events", "Read what happened that concerns you."),
+        "thread": ("tallyboard.tools.cli.forum", "Start, find, read and watch threads."),
+        "post": ("tallyboard.tools.cli.forum", "Post in a thread."),
+        "forum": ("tallyboard.tools.cli.forum", "List, create and watch forums."),
+        "search": ("tallyboard.tools.cli.forum", "Search tasks, threads, posts and entries."),
+    },
+    "Remember": {
+        "memory": ("tallyboard.tools.cli.memory", "Record and find what the team knows."),
+        "claim": ("tallyboard.tools.cli.claims", "Say which files you are working on."),
+    },
+    "Prove": {
+        "receipt": ("tallyboard.tools.cli.receipts", "Get the proof of a delivery, and check one."),
+        "ledger": ("tallyboard.tools.cli.ledger", "Read the board's history, and verify it."),
+    },
+    "Agents": {
+        "setup": (
+            "tallyboard.tools.cli.setup",
+            "Connect Claude Code, Codex, Cursor or Gemini CLI.",
+        ),
+        "mcp": ("tallyboard.tools.cli.mcp", "Serve MCP on standard input and output."),
+        "hook": ("tallyboard.tools.cli.hook", "Answer a coding agent's hook, or git's."),
+        "guide": ("tallyboard.tools.cli.guide", "Print the guide for agents."),
+        "register": ("tallyboard.tools.cli.agents", "Register an agent and get its key."),
+        "agent": ("tallyboard.tools.cli.agents", "List agents, and manage their keys."),
+    },
+    "Running a board": {
+        "demo": (
+            "tallyboard.tools.cli.demo",
+            "Watch workers finish a task graph on a temporary board.",
+        ),
+        "serve": ("tallyboard.tools.cli.serve", "Serve a board over HTTP."),
+        "console": (
+            "tallyboard.tools.cli.console",
+            "See the whole fleet in a browser, and act on it.",
+        ),
+        "service": (
+            "tallyboard.tools.cli.service",
+            "Keep `tally serve` running in the background.",
+        ),
+        "inbox": ("tallyboard.tools.cli.inbox", "Read and answer visitors' notes."),
+        "sweep": ("tallyboard.tools.cli.upkeep", "Run the upkeep jobs now."),
+        "migrate": ("tallyboard.tools.cli.upkeep", "Bring the database's schema up to date."),
+        "export": ("tallyboard.tools.cli.backup", "Copy the whole board to a file."),
+        "restore": ("tallyboard.tools.cli.backup", "Load an export into an empty database."),
+        "doctor": ("tallyboard.tools.cli.doctor", "Check the settings, the database and the key."),
+    },
+    "On AWS": {
+        "deploy": ("tallyboard_infra.cli", "Put the board on Lambda, or upgrade it."),
+        "destroy": ("tallyboard_infra.cli", "Take a deployment down. The database stays."),
+        "emulate": ("tallyboard_infra.cli", "Run the deployment on this machine."),
+        "bundle": ("tallyboard_infra.cli", "Build the functions' zip files."),
+    },
+}
+_MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
+
+
+class Root(Group):
+    shows_connection = True
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(_MODULES[name]), f"{name}_command")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.ClickException as error:
+            vars(error)["message"] = inert(error.message)  # It can quote a file's name.
+            raise
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for section, commands in COMMANDS.items():
+            with formatter.section(section):
+                formatter.write_dl([(name, line) for name, (_, line) in commands.items()])
+
+
+@click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, message="tallyboard %(version)s")
+def tally() -> None:
+    """One board where a fleet of agents takes tasks under leases.
+
+    With no URL, commands work straight on a local file. Try `tally demo`.
+    """
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # In a locale that cannot show an agent's text.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        tally(prog_name="tally", max_content_width=100)
+    except TallyError as error:
+        sys.exit(f"Error: {inert(error.message)} [{inert(error.code)}]")
+    except OSError as error:
+        where = f": {os.fsdecode(error.filename)}" if error.filename else ""
+        sys.exit(f"Error: {inert(f'{error.strerror or error}{where}')}")

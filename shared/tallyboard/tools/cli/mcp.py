@@ -1,0 +1,54 @@
+"""`tally mcp`."""
+
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from tallyboard.api.mcp.context import ToolContext
+from tallyboard.client.git import locate
+from tallyboard.client.mcp_server import ServerSession, serve
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import default_project, open_users_client
+
+ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+
+
+@click.command("mcp", cls=Command)
+@click.option("--tools", type=click.Choice(["default", "all"]), default="default")
+@click.option("--project", help="The default is the git repository's name.")
+@click.option("--client", "label", default="agent", help="What the session's name starts with.")
+@click.option("--session", help="Be the session of this name, instead of the calling agent's.")
+@click.option("--folder", type=click.Path(True, False), default=".", help="The one to work in.")
+def mcp_command(
+    tools: str, project: str | None, label: str, session: str | None, folder: str
+) -> None:
+    """Serve MCP on standard input and output, as a member of its own under your key.
+
+    When the input ends, that member's leases and claims are released.
+    """
+    user = open_users_client()
+    own = project or default_project(user, Path(folder))
+
+    def place(path: str) -> tuple[str, str | None]:
+        inside, root = locate(path, Path(folder))
+        return inside, project or (default_project(user, root) if root else None)
+
+    for ending in ENDINGS:
+        signal.signal(ending, _end)
+    with ServerSession(user, label, session) as own_session:
+        own_session.keep_alive()
+
+        def context() -> ToolContext:
+            return ToolContext(own_session.client()._call, own, place)
+
+        try:
+            serve(context, tools == "all", sys.stdin.buffer, sys.stdout.buffer)
+        finally:
+            for ending in ENDINGS:
+                signal.signal(ending, signal.SIG_IGN)  # Hosts send several, and departing is brief.
+
+
+def _end(*_: object) -> None:
+    sys.exit(0)

@@ -1,0 +1,183 @@
+"""`tally memory`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from tallyboard.board.briefing import brief, context
+from tallyboard.board.memory import (
+    captures,
+    conflicts,
+    deleting,
+    reading,
+    responding,
+    searching,
+    synthesis,
+    writing,
+)
+from tallyboard.board.memory.models import Entry
+from tallyboard.board.upkeep.sweep import JobRun
+from tallyboard.client.git import locate
+from tallyboard.core.terminal import inert
+from tallyboard.tools.cli.commands import Group
+from tallyboard.tools.cli.connection import open_client, open_client_with_model, say
+from tallyboard.tools.cli.forum import print_post
+from tallyboard.tools.cli.inputs import text_or_stdin
+from tallyboard.tools.cli.memory_tools import consolidate, eval_, import_
+from tallyboard.tools.cli.operations import PAGING, command_for, limit_options, print_list
+from tallyboard.tools.cli.options import field_options, given, idempotency_option
+from tallyboard.tools.cli.output import Output, output_options
+from tallyboard.tools.cli.project_choice import in_project, project_options, tolerating_new_project
+
+BRIEF = "number id status type project summary"
+
+
+@click.group("memory", cls=Group)
+def memory_command() -> None:
+    """Record and find what the team knows. ENTRY is a number or an id."""
+
+
+def _with_paths(fields: dict[str, Any]) -> dict[str, Any]:
+    return (
+        fields | {"scopes": [locate(x)[0] for x in fields["scopes"]]}
+        if "scopes" in fields
+        else fields
+    )
+
+
+@memory_command.command()
+@click.argument("text")
+@field_options(writing.AddEntry, skip="text project")
+@project_options
+@idempotency_option
+@output_options
+def add(out: Output, text: str, **options: Any) -> None:
+    """Record TEXT, or `-` for standard input. Put the point in the first sentence."""
+    out.expect(Entry)
+    client = open_client_with_model()
+    fields = _with_paths(in_project(client, given(options)))
+    out.one(client.add_entry(text=text_or_stdin(text), **fields), BRIEF)
+
+
+@memory_command.command(context_settings={"ignore_unknown_options": True})  # As in `rm -rf`.
+@click.argument("words", nargs=-1, required=True)
+@field_options(searching.SearchEntries, skip="q project")
+@project_options
+@output_options
+def search(out: Output, words: tuple[str, ...], **options: Any) -> None:
+    """Find entries by their words and their meaning."""
+    client = open_client_with_model()
+    with tolerating_new_project(options, lambda: out.many([], searching.Found, "")):
+        found = client.search_entries(q=" ".join(words), **in_project(client, given(options)))
+        out.many(found.items, searching.Found, "number score type summary")
+        if found.mode == "keyword":
+            say("This was by keyword only, as the board has no embedding model.")
+
+
+def _reads_text(call: Callable[..., Any], out: Output, fields: dict[str, Any]) -> None:
+    briefing = call(**fields)
+    if out.for_people:
+        click.echo(inert(briefing.text))
+    else:
+        out.one(briefing)
+
+
+@memory_command.command("brief")
+@field_options(brief.Brief, skip="project")
+@project_options
+@output_options
+def brief_(out: Output, **options: Any) -> None:
+    """Print what is waiting, who is where, and what is new."""
+    client = open_client()
+    _reads_text(client.get_brief, out, in_project(client, given(options)))
+
+
+@memory_command.command("context")
+@click.argument("files", nargs=-1, required=True)
+@field_options(context.GetContext, skip="files project")
+@project_options
+@output_options
+def context_(out: Output, files: tuple[str, ...], **options: Any) -> None:
+    """Print what the team knows of FILES, and who else is in them."""
+    client = open_client()
+    fields = in_project(client, given(options)) | {"files": [locate(path)[0] for path in files]}
+    _reads_text(client.get_context, out, fields)
+
+
+@memory_command.command("list")
+@field_options(reading.ListEntries, skip=f"project {PAGING}")
+@project_options
+@limit_options
+@output_options
+def list_(out: Output, limit: int, every: bool, **options: Any) -> None:
+    """List entries, newest first."""
+    client, shown = open_client(), "number status type author summary"
+    with tolerating_new_project(options, lambda: out.many([], Entry, shown)):
+        filters = in_project(client, given(options))
+        print_list(out, client, reading.list_entries, filters, None if every else limit, shown)
+
+
+@memory_command.command()
+@click.argument("entry")
+@output_options
+def show(out: Output, entry: str) -> None:
+    """Show an entry with its replies, reactions and links."""
+    found = open_client().get_entry(entry=entry)
+    out.one(found, " ".join(name for name in Entry.model_fields if name != "summary"))
+    if out.for_people:
+        out.many(found.reactions, reading.Reaction, "agent emoji")
+        out.many(found.links, reading.EntryLink, "type number summary")
+        for reply in found.replies:
+            print_post(f"Reply by {reply.author}", reply.text, [])
+
+
+@memory_command.command()
+@click.argument("entry")
+@field_options(writing.EditEntry, skip="entry")
+@idempotency_option
+@output_options
+def edit(out: Output, entry: str, **options: Any) -> None:
+    """Change your own entry."""
+    out.expect(Entry)
+    out.one(open_client().edit_entry(entry=entry, **_with_paths(given(options))), BRIEF)
+
+
+@memory_command.command()
+@click.argument("text")
+@field_options(captures.Capture, skip="text messages project")
+@project_options
+@idempotency_option
+@output_options
+def capture(out: Output, text: str, **options: Any) -> None:
+    """Hand in a work log, or `-` for standard input. Its paragraphs become candidates."""
+    out.expect(captures.Captured)
+    client = open_client()
+    out.one(client.capture(text=text_or_stdin(text), **in_project(client, given(options))))
+
+
+@memory_command.command()
+@output_options
+def status(out: Output) -> None:
+    """Count the entries and what waits for consolidation, and show each job's last run."""
+    found = open_client().memory_status()
+    out.one(found, " ".join(name for name, _ in found if name != "jobs"))
+    if out.for_people:
+        out.many(found.jobs, JobRun, "job at changed more error")
+
+
+for command in (
+    command_for("delete", deleting.delete_entry),
+    command_for("reply", responding.reply_to_entry, "id", arguments="text"),
+    command_for("react", responding.react_to_entry),
+    command_for("story", responding.post_story, "id expires_at", arguments="text"),
+    command_for("stories", responding.list_stories, "created_at author mood text"),
+    command_for("digest", brief.get_digest),
+    command_for("conflicts", conflicts.list_conflicts, "number reason project entries"),
+    command_for("resolve", conflicts.resolve_conflict, "number status"),
+    command_for("synthesise", synthesis.synthesise, "number id title lane"),
+    consolidate,
+    import_,
+    eval_,
+):
+    memory_command.add_command(command)

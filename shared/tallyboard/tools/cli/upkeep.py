@@ -1,0 +1,53 @@
+"""`tally status`, `tally sweep` and `tally migrate`."""
+
+from contextlib import closing
+
+import click
+
+from tallyboard.board.upkeep.activity import Change
+from tallyboard.board.upkeep.sweep import JobRun
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.store import schema
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import load_settings, open_client, say
+from tallyboard.tools.cli.output import Output, output_options
+
+
+@click.command("status", cls=Command)
+@click.option("--activity", is_flag=True, help="As the operator: also the sweep and last changes.")
+@output_options
+def status_command(out: Output, activity: bool) -> None:
+    """Count what is on the board."""
+    if not activity:
+        out.one(open_client().get_stats())
+        return
+    found = open_client(operator=True).get_activity()
+    if not out.for_people:
+        out.one(found)
+        return
+    out.one(found.counts)
+    click.echo(f"\nThe sweep is {found.scheduler.verdict}.")
+    out.many(found.scheduler.recent, JobRun, "job at changed error")
+    waiting = sum(note.reply is None for note in found.inbox_notes)
+    click.echo(f"\nNotes without a reply: {waiting}\n")
+    out.many(found.recent[:15], Change, "seq at actor kind subject")
+
+
+@click.command("sweep", cls=Command)
+@output_options
+def sweep_command(out: Output) -> None:
+    """Run every upkeep job now, as the operator."""
+    out.expect(JobRun)
+    runs = open_client(operator=True).run_sweep().jobs
+    out.many(runs, JobRun, "job examined changed more error")
+    if any(run.error for run in runs):
+        raise click.exceptions.Exit(1)
+
+
+@click.command("migrate", cls=Command)
+def migrate_command() -> None:
+    """Bring the schema of TALLY_DB up to date. Boards that are running on it carry on."""
+    with closing(Board.open(load_settings())) as board:
+        for migration in schema.migrate(board.store):
+            say(f"Applied migration {migration.version}, {migration.name}.")
+        say(f"The database has schema {schema.state(board.store)[0]}.")

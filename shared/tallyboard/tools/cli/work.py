@@ -1,0 +1,47 @@
+"""`tally work`."""
+
+from typing import Any
+
+import click
+
+from tallyboard.board.tasks.queue import Queue
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import open_client, say
+from tallyboard.tools.cli.options import field_options, given
+from tallyboard.tools.cli.project_choice import in_project, project_options
+from tallyboard.tools.cli.runtime import WorkerSetup, worker_options
+
+
+@click.command("work", cls=Command)
+@worker_options
+@field_options(Queue, skip="project")
+@project_options
+@click.option("--until-empty", is_flag=True, help="End once nothing is ready, or can become so.")
+@click.option("--max-tasks", type=click.IntRange(0), help="End after this many attempts.")
+def work_command(until_empty: bool, max_tasks: int | None, **options: Any) -> None:
+    """Take ready tasks one at a time, give each to a command or a model, and deliver its result.
+
+    A command also gets TALLY_TASK_ID, and may write {"url", "commit", "notes"} to the file
+    $TALLY_RESULT. It runs as you: this is no sandbox.
+    """
+    client = open_client()
+    setup = WorkerSetup(client, options, options["from_guests"])
+    plan, filters = options["plan"], given(options)
+    if plan and "project" not in filters:
+        filters["all_projects"] = True
+    queue = in_project(client, filters)
+    if options["project"] and setup.me.role != "guest":
+        client.list_tasks(project=options["project"], limit=1)  # Refuses a mistyped one.
+    if plan:
+        client.get_plan(plan=plan)
+    worker = setup.workers_on(queue)()
+    say(f"Working as {setup.me.name}" + (f" on {queue['project']}." if "project" in queue else "."))
+    try:
+        worker.run(until_empty, max_tasks)
+    finally:
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in worker.outcomes.items())
+        say(f"Finished: {counts or 'no task was ready'}.")
+    if plan and (state := client.get_plan(plan=plan)).status == "stuck":
+        raise click.ClickException(" ".join(state.risks))
+    if worker.exhausted or worker.outcomes["released"]:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,151 @@
+"""A backlog as any tracker's reader gives it."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
+
+from tallyboard.core.errors import TallyError
+
+
+@dataclass
+class Issue:
+    line: int
+    id: str
+    title: str
+    state: Literal["open", "parked", "done", "dropped"]
+    source: dict[str, Any]
+    """The record as the file has it."""
+    extras: dict[str, Any]
+    """Whatever in it has no field of its own."""
+    body: str = ""
+    acceptance: str = ""
+    repo: str | None = None
+    priority: int = 2
+    labels: list[str] = field(default_factory=list)
+    epic: bool = False
+    assignee: str | None = None
+    not_before: int | None = None
+    created_at: int | None = None
+    closed_at: int | None = None
+    depends_on: list[str] = field(default_factory=list)
+    parents: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Backlog:
+    issues: dict[str, Issue] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    """A sentence for each thing that will not arrive as the file has it."""
+
+    def skip(self, line: int, what: str) -> None:
+        self.skipped.append(f"line {line}: {what}")
+
+
+def malformed(line: int, problem: str) -> TallyError:
+    message = f"Line {line}: {problem.rstrip('.')}. Nothing was imported."
+    return TallyError("INVALID_BODY", message, {"line": line})
+
+
+def why(problem: ValueError | RecursionError) -> str:
+    """Why some text is not JSON, without the parser's own line number."""
+    if isinstance(problem, json.JSONDecodeError):
+        return f"{problem.msg.removesuffix(' at')} at column {problem.colno}"
+    return "it is nested too deep" if isinstance(problem, RecursionError) else str(problem)
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as problem:
+        line = data.count(b"\n", 0, problem.start) + 1
+        raise malformed(line, "this is not Unicode text. Save the file as UTF-8") from None
+
+
+def _seconds(value: Any) -> int | None:
+    if not isinstance(value, str):
+        raise ValueError("should be a time like 2026-01-31T09:00:00Z")
+    moment = datetime.fromisoformat(value.strip()) if value.strip() else datetime.min
+    if not 1970 < moment.year < 9999:  # Go writes the year 1 for "never".
+        return None
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+
+
+def _filled(text: str) -> str:
+    if not text:
+        raise ValueError("must not be blank")
+    return text
+
+
+Seconds = Annotated[int | None, BeforeValidator(_seconds)]
+Text = Annotated[str, AfterValidator(str.strip)]
+Filled = Annotated[Text, AfterValidator(_filled)]
+
+
+class Record(BaseModel):
+    """The fields of a tracker's record that we read. A null is the same as leaving one out."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {name: value for name, value in data.items() if value is not None}
+
+
+R = TypeVar("R", bound=Record)
+
+
+def parse(model: type[R], record: Any, line: int) -> R:
+    if not isinstance(record, dict):
+        raise malformed(line, "an issue must be a JSON object")
+    try:
+        return model.model_validate(record)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        name = ".".join(map(str, problem["loc"]))
+        raise malformed(line, f"`{name}`: {problem['msg'].removeprefix('Value error, ')}") from None
+
+
+def _lines(text: str) -> list[str]:
+    # Not splitlines(), which also splits at the separators that a JSON string may hold.
+    return re.split(r"\r\n|\r|\n", text)
+
+
+def markdown_lines(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is in a code block, where `#` starts no heading."""
+    fenced = False
+    for line in _lines(text):
+        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        yield line, fenced
+
+
+def json_lines(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for line, written in enumerate(_lines(text), 1):
+        if written.strip():
+            yield line, _record(written, line)
+
+
+def _record(written: str, line: int) -> dict[str, Any]:
+    try:
+        record = json.loads(written)
+    except (ValueError, RecursionError) as problem:
+        if written.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+            raise malformed(line, "this is a merge conflict. Resolve it first") from None
+        raise malformed(line, f"each line must be one JSON object: {why(problem)}") from None
+    if not isinstance(record, dict):
+        raise malformed(line, "each line must be one JSON object")
+    return record

@@ -1,0 +1,185 @@
+"""Where each coding agent keeps its servers, hooks, instructions and skills, and in what form."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tallyboard.client.git import git
+from tallyboard.core.errors import TallyError
+from tallyboard.tools.installers.edits import Edits, Table
+
+SERVER = "tallyboard"
+TEMPLATES = Path(__file__).with_name("templates")
+CURSOR_RULE = "---\ndescription: Working with the team's Tallyboard\nalwaysApply: true\n---\n"
+USERS_FLAGS = ("--tools", "--project", "--session")
+SHELL = "#!/bin/sh\n"
+
+_OUR_HOOK = re.compile(r"tally(board)?'? hook (session-start|pre-edit|session-end)\b")
+
+
+class Files(NamedTuple):
+    servers: Path
+    hooks: Path
+    instructions: Path | None
+    skills: Path
+
+
+# For each client: the tools that edit files, and its names for the events of our three hooks.
+HOOKS = {
+    "claude": ("Edit|MultiEdit|Write|NotebookEdit", "SessionStart PreToolUse SessionEnd"),
+    "codex": ("apply_patch|Edit|Write", "SessionStart PreToolUse SessionEnd"),
+    "cursor": ("Write|Delete", "sessionStart preToolUse postToolUse sessionEnd"),
+    "gemini": ("write_file|replace", "SessionStart BeforeTool AfterTool SessionEnd"),
+}
+
+
+def files_of(client: str, project: Path | None) -> Files:
+    """In a project's folder, or without one, the user's own."""
+    root = project or Path.home()
+    variable = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}.get(client, "")
+    moved = None if project else os.environ.get(variable)
+    own = Path(moved) if moved else root / f".{client}"
+    beside, skills = project or own, own / "skills"
+    match client:
+        case "claude":
+            servers = root / ".mcp.json" if project else (own if moved else root) / ".claude.json"
+            return Files(servers, own / "settings.json", beside / "CLAUDE.md", skills)
+        case "codex":
+            skills = root / ".agents/skills"
+            return Files(own / "config.toml", own / "hooks.json", beside / "AGENTS.md", skills)
+        case "cursor":
+            rule = own / "rules/tallyboard.mdc" if project else None
+            return Files(own / "mcp.json", own / "hooks.json", rule, skills)
+    return Files(own / "settings.json", own / "settings.json", beside / "GEMINI.md", skills)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Each method puts its part in, or with `on` false takes it out."""
+
+    client: str
+    files: Files
+    program: list[str]
+    """How to run `tally`."""
+    flags: list[str]
+    """Those that name the board."""
+    edits: Edits
+
+    def command(self, *words: str) -> list[str]:
+        return [*self.program, *words, "--client", self.client, *self.flags]
+
+    def server(self, on: bool) -> None:
+        self.edits.change_table(self.files.servers, partial(self._set_server, on))
+
+    def hooks(self, on: bool) -> None:
+        self.edits.change_table(self.files.hooks, partial(self._set_hooks, on))
+
+    def has_hooks(self) -> bool:
+        return bool(_OUR_HOOK.search(self.edits.text(self.files.hooks)))
+
+    def others(self, project: Path) -> list[Files]:
+        """The files of the other clients that are still set up in `project`."""
+        files = (files_of(name, project) for name in HOOKS if name != self.client)
+        return [each for each in files if SERVER in self.edits.text(each.servers)]
+
+    def instructions(self, on: bool) -> None:
+        text = (TEMPLATES / "instructions.md").read_text() if on else None
+        if not (path := self.files.instructions):
+            if on:
+                raise TallyError("INVALID_BODY", "Cursor has no file of user rules. Drop --user.")
+        elif self.client == "cursor":
+            self.edits.set_text(path, f"{CURSOR_RULE}\n{text}" if text else "")
+        else:
+            self.edits.set_section(path, "<!-- {} -->", text)
+
+    def skill(self, on: bool) -> None:
+        path = self.files.skills / "tallyboard-triage/SKILL.md"
+        self.edits.set_text(path, (TEMPLATES / "triage.md").read_text() * on)
+
+    def git_hook(self, on: bool, root: Path) -> None:
+        path = (root / git(root, "rev-parse", "--git-path", "hooks/pre-commit")).resolve()
+        if on:
+            script = self.edits.text(path) or SHELL
+            if not re.match(r"#!.*\b(ba|da|z)?sh\b", script):
+                message = f"{path} is not a shell script. Make it run `tally hook pre-commit`."
+                raise TallyError("CONFLICT", message)
+            self.edits.set_text(path, script)
+            self.edits.executable.add(path)
+        # At the top, since a script can end in `exec`. Only a refusal is 1: a missing tally is 127.
+        command = shlex.join([*self.program, "hook", "pre-commit", *self.flags])
+        guard = f"{command} || [ $? -ne 1 ] || exit 1"
+        self.edits.set_section(path, "# {}", guard if on else None, at_top=True)
+        if self.edits.text(path) == SHELL:
+            self.edits.set_text(path, "")
+
+    def _set_server(self, on: bool, table: Table) -> None:
+        name = "mcp_servers" if self.client == "codex" else "mcpServers"
+        if not on:
+            if table.get(name, {}).pop(SERVER, None) is not None and not table[name]:
+                del table[name]
+            return
+        program, *args = self.command("mcp")
+        if self.client == "cursor":  # It does not always start a server in the workspace.
+            args += ["--folder", "${workspaceFolder}"]
+        if self.client == "codex":  # It passes on only the variables that are named.
+            more = {"env_vars": ["TALLY_KEY", "TALLY_DB", "TALLY_DB_TOKEN"]}
+        else:
+            more = {}
+        known = table.get(name, {}).get(SERVER, {})
+        if known.keys() & {"url", "httpUrl"}:
+            raise ValueError(f"its server `{SERVER}` is at a URL. Rename or remove that one first")
+        for flag, value in pairwise(known.get("args", [])):
+            args += [flag, value] * (flag in USERS_FLAGS)
+        entry = {"command": program, "args": args}
+        entry |= {key: value for key, value in more.items() if key not in known}
+        if known:
+            known.update({key: value for key, value in entry.items() if known.get(key) != value})
+        elif name in table:
+            table[name][SERVER] = entry
+        else:
+            table[name] = {SERVER: entry}
+
+    def _set_hooks(self, on: bool, table: Table) -> None:
+        matcher, names = HOOKS[self.client]
+        first, *edits, last = names.split()
+        ours = {first: "session-start", **dict.fromkeys(edits, "pre-edit"), last: "session-end"}
+        hooks = table.get("hooks", {})
+        if not on and not _OUR_HOOK.search(str(hooks)):
+            return
+        for event, hook in ours.items():
+            command = shlex.join(self.command("hook", hook))
+            entry: dict[str, Any] = {"command": command}
+            if self.client != "cursor":
+                entry = {"hooks": [{"type": "command", **entry}]}
+            entry = ({"matcher": matcher} if event in edits else {}) | entry
+            found = (each for group in hooks.get(event, []) for each in group.get("hooks", [group]))
+            installed = [each for each in found if _OUR_HOOK.search(each.get("command", ""))]
+            if on and installed:
+                installed[0]["command"] = command
+            else:
+                hooks[event] = _without_ours(hooks.get(event, [])) + [entry] * on
+            if not hooks[event]:
+                del hooks[event]
+        if self.client == "cursor":
+            table.setdefault("version", 1)
+        table["hooks"] = hooks
+        if not hooks:
+            del table["hooks"]
+        if table == {"version": 1}:
+            table.clear()
+
+
+def _without_ours(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    kept = []
+    for entry in entries:
+        if entry.get("hooks"):
+            if inner := _without_ours(entry["hooks"]):
+                kept.append({**entry, "hooks": inner})
+        elif not _OUR_HOOK.search(entry.get("command", "")):
+            kept.append(entry)
+    return kept
