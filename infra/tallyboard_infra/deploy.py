@@ -10,7 +10,8 @@ from tallyboard.board.ledger.sealing import read_head
 from tallyboard.client.keyring import saved_operator_key
 from tallyboard.core.config import is_loopback
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.calls import Call
 from tallyboard.core.settings import Settings
 from tallyboard.core.store import schema
 from tallyboard.core.store.locations import describe_database, is_remote

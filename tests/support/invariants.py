@@ -1,8 +1,10 @@
 """What must hold of any board at any time. Each query finds the rows that break it."""
 
 import json
+from typing import get_args
 
 from tallyboard.board.ledger.records import RECORDS
+from tallyboard.core.kernel.kinds import Kind, listed
 from tallyboard.tools.auditing.replay import Replay, differences
 from tallyboard.tools.auditing.sources import Redactions
 
@@ -29,6 +31,9 @@ INVARIANTS = {
         SELECT id FROM delivery d WHERE id != (
             SELECT json_extract(body, '$.delivery_id') FROM journal WHERE seq = d.seq
         )
+    """,
+    "each journal row is of a declared kind": f"""
+        SELECT seq FROM journal WHERE kind NOT IN {listed(*get_args(Kind))} AND kind != 'test.clock'
     """,
     "the journal has no gap, and its time never runs back": """
         SELECT seq FROM journal j WHERE seq > 1

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 from tallyboard.board.catalog import operations
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.calls import Call
 from tallyboard.core.store import schema
 from tallyboard.core.store.store import Store, open_driver
 from tests.support.boards import Agent, InProcessBoard, Refused, settings_for

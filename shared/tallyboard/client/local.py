@@ -13,7 +13,8 @@ from tallyboard.client.keyring import SavedKey
 from tallyboard.client.transport import R
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel import wire
-from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.calls import Call
 from tallyboard.core.kernel.operation import Operation
 from tallyboard.core.settings import Settings
 from tallyboard.core.store.schema import migrate

@@ -60,3 +60,14 @@ def test_heartbeat_revives_no_expired_lease_and_leaves_other_lengths_alone(board
     ada.post("/v1/me/heartbeat")
     assert ada.task(lapsed)["claimed_by"] is None
     assert ada.task(short)["lease_expires_at"] == expires_at
+
+
+def test_heartbeat_renews_a_sessions_lease_of_any_length_but_not_a_workers(board, ada):
+    coder, its, workers = join(ada), ada.add(), ada.add()
+    coder.do("claim", its, ttl_seconds=1799)
+    ada.do("claim", workers, ttl_seconds=1799)
+    board.wait(1000)
+    for agent in coder, ada:
+        agent.post("/v1/me/heartbeat")
+    board.wait(1000)
+    assert [ada.task(task)["status"] for task in (its, workers)] == ["claimed", "open"]

@@ -120,7 +120,10 @@ def test_tasks_from_before_the_forum_are_indexed_by_its_migration(database, open
         """)
         batch.run("""
             INSERT INTO journal (at, actor, kind, subject, body, salt)
-            VALUES (1, 'operator', 'task.created', 'tsk_1', '{"status":"draft"}', randomblob(16))
+            VALUES (1, 'operator', 'task.created', 'tsk_1', json_object(
+                'status', 'draft', 'lease_hours', 1, 'max_attempts', 1,
+                'metadata', json('{"a":[1]}')
+            ), randomblob(16))
         """)
         store.execute(batch)
     assert found(open_board(database).operator, q="walrus", meta="a=1") == [("task", 1)]

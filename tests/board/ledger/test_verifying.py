@@ -152,7 +152,7 @@ def test_export_and_remote_board_verify_deeply_and_replay_to_any_point():
     add_tasks(1)
     tally("export", "backup")
     outcome = tally_json("ledger", "verify", "backup", "--deep")
-    assert (outcome["size"], outcome["unsealed"], outcome["records"]) == (4, 1, 5)
+    assert (outcome["size"], outcome["unsealed"], outcome["records"]) == (4, 1, 6)
     with serving("--quiet") as server:
         remote = ("--url", server.url, "--operator")
         assert tally_json("ledger", "verify", "--deep", *remote)["size"] == 5

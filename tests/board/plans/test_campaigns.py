@@ -125,3 +125,20 @@ def test_cycle_through_a_task_outside_the_campaign_is_refused(ada):
     ada.edit(tasks["api/b"], depends_on=[ada.add(depends_on=[tasks["api/a"]])])
     with refused("CYCLE", "outside"):
         declare(ada, api=[feature("a", "b"), feature("b")])
+
+
+def test_feature_that_failed_and_was_dropped_comes_back_with_all_its_attempts(ada):
+    task = declare(ada, api=[feature("hard"), feature("other")])["api/hard"]
+    for _ in range(3):
+        ada.do("claim", task)
+        ada.do("release", task, failed=True)
+    declare(ada, api=[feature("other")])
+    declare(ada, api=[feature("hard"), feature("other")])
+    assert (ada.task(task)["attempts"], ada.next(plan="launch")) == (0, task)
+
+
+def test_feature_that_is_reported_done_finishes_its_group(ada):
+    task = declare(ada, bank={"owner": "external:them", "features": [feature("keys")]})["bank/keys"]
+    ada.edit(task, parent=(group := ada.add(group=True)))
+    report(ada, "done")
+    assert ada.task(group)["status"] == "accepted"

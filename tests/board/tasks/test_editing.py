@@ -5,7 +5,8 @@ def test_edit_changes_and_journals_only_what_is_sent(board, ada, bob):
     task = ada.add(lane="docs", labels=["a"], metadata={"old": 1})
     before = ada.task(task)
     change = {"priority": 0, "lane": None, "labels": ["b"], "metadata": {"new": 2}, "group": True}
-    assert bob.edit(task, **change) == before | change | {"ready": False}
+    unready = {"ready": False, "waiting_for": ["children"]}
+    assert bob.edit(task, **change) == before | change | unready
     [row] = board.journal("task.edited")
     assert (row.actor, row.body) == ("bob", change)
 

@@ -18,6 +18,8 @@ def test_posted_task_has_the_protocols_defaults(board, ada):
         "mode": "exclusive",
         "status": "open",
         "ready": True,
+        "waiting_for": [],
+        "revision": 1,
         "blocked_by": [],
         "priority": 2,
         "labels": [],

@@ -106,8 +106,30 @@ def test_worker_started_from_a_git_hook_still_leaves_the_checkout_alone(team, ad
 
 def test_accept_merged_finds_the_merged_one_of_an_open_mode_tasks_deliveries(team, add):
     task = add(mode="open")
+    git("switch", "-c", "side")
+    Path("README").write_text("Changed\n")
+    git("commit", "-am", "Work")
     merged = team.deliver_task(task=task, content="First", commit=git("rev-parse", "HEAD"))
+    git("switch", "main")
+    git("merge", "side")
     team.deliver_task(task=task, content="Second", commit="f" * 40)
     assert [each["number"] for each in tally_json("task", "accept", "--merged")] == [task]
     [accepted] = [x for x in team.get_task(task=task).deliveries if x.verdict == "accepted"]
     assert accepted.id == merged.delivery_id
+
+
+def test_accept_merged_passes_over_a_commit_that_the_base_had_all_along(team, add):
+    team.claim_task(task=(task := add()))
+    team.deliver_task(task=task, content="Nothing to do", commit=git("rev-parse", "HEAD"))
+    git("commit", "--allow-empty", "-m", "Later")
+    assert tally_json("task", "accept", "--merged") == []
+
+
+def test_task_that_was_accepted_again_with_no_delivery_passes_on_no_commit(team, add):
+    first = add("first", review="auto")
+    work()
+    team.reopen_task(task=first)
+    team.accept_task(task=first)
+    last = add("last", depends_on=[first])
+    work()
+    assert git("show", f"{team.delivery(last).commit}:last") == "README"

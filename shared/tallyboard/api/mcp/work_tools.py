@@ -42,9 +42,10 @@ def _describe_delivery(context: ToolContext, delivery: Delivery, with_content: b
     content = None
     if with_content and delivery.verify_mode == "stored":
         content = context.result(delivery.content_sha256)
-    verdict = "to review" if delivery.pending else delivery.verdict or "passed over"
+    who = f"{delivery.agent}{mark(delivery.untrusted)}"
     return lines(
-        f"Delivery {delivery.id} by {delivery.agent}{mark(delivery.untrusted)}: {verdict}",
+        f"Delivery {delivery.id} by {who}: {delivery.standing}",
+        "The task's text has changed since this work began." * delivery.outdated,
         block("Content", content),
         block("URL", delivery.url),
         block("Commit", delivery.commit),

@@ -6,7 +6,7 @@ from flask import Request
 
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel import wire
-from tallyboard.core.kernel.board import Call
+from tallyboard.core.kernel.calls import Call
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import Operation
 from tallyboard.core.version import PROTOCOL

@@ -14,7 +14,8 @@ from tallyboard.board.agents.joining import join_session
 from tallyboard.board.agents.profiles import get_me
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel import wire
-from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.calls import Call
 from tallyboard.core.kernel.identity import Role, identify
 from tallyboard.core.kernel.operation import Operation
 from tallyboard.core.sessions import joining, session_key, session_name

@@ -3,6 +3,7 @@
 from tallyboard.board.agents.profiles import NAMED_AGENT, Agent, OneAgent
 from tallyboard.board.agents.registration import THIS_AGENT, record_registered
 from tallyboard.board.claims.claims import end_claims
+from tallyboard.board.claims.presence import clear_status
 from tallyboard.board.tasks.attempts import take_back
 from tallyboard.core.kernel.batches import Answer, WriteBatch
 from tallyboard.core.kernel.fields import Nothing, Result, Sha256
@@ -55,12 +56,20 @@ def join_session(batch: WriteBatch, request: JoinSession) -> Answer[Agent]:
     return NAMED_AGENT
 
 
+def stay(batch: WriteBatch) -> None:
+    """Put off the caller's departure, if it is a session."""
+    batch.run(f"""
+        UPDATE agent SET departs_at = @now + {LEASE_SECONDS}
+        WHERE name = @agent AND departs_at NOT NULL
+    """)
+
+
 @operation("POST /v1/me/depart", role=Role.MEMBER)
 def depart(batch: WriteBatch, request: Nothing) -> Answer[Departed]:
     """Release your claims, and your leases without spending an attempt. A session's key ends."""
     take_back(batch, "l.agent = @agent", "The holder's session ended.", "released")
     end_claims(batch, "c.agent = @agent")
-    batch.run("DELETE FROM presence WHERE agent = @agent")
+    clear_status(batch)
     batch.run("""
         UPDATE agent SET departs_at = @now, key_hash = NULL
         WHERE name = @agent AND departs_at NOT NULL

@@ -4,6 +4,7 @@ from tallyboard.board.agents.profiles import NAMED_AGENT, Agent, OneAgent
 from tallyboard.board.agents.registration import THIS_AGENT
 from tallyboard.board.claims.claims import end_claims
 from tallyboard.board.tasks.attempts import take_back
+from tallyboard.board.tasks.changes import take_off_tasks
 from tallyboard.core.kernel.batches import JOURNAL_END, Answer, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import AgentName, Result
 from tallyboard.core.kernel.identity import Role
@@ -33,12 +34,6 @@ def _line(of: str) -> str:
 
 
 LINE = _line(":name")
-
-# What becomes of a task that names a revoked agent. Losing a reviewer must not skip the review.
-UNLINKED = {
-    "assignee": {"assignee": "NULL"},
-    "reviewer": {"reviewer": "NULL", "review": "'required'"},
-}
 
 IS_NOT_THE_OPERATOR = Guard(
     ":name != 'operator'",
@@ -74,7 +69,7 @@ def revoke_agent(batch: WriteBatch, request: OneAgent) -> Answer[Revoked]:
     to review.
     """
     find_sponsored(batch, request.name)
-    batch.carry(mark=JOURNAL_END)
+    before = batch.keep("journal_end", JOURNAL_END)
     leaving = f"name IN {LINE} AND revoked_at IS NULL"
     batch.record("agent.revoked", "a.id", json_object("a", "name"), f"FROM agent a WHERE {leaving}")
     batch.run(f"""
@@ -82,12 +77,8 @@ def revoke_agent(batch: WriteBatch, request: OneAgent) -> Answer[Revoked]:
     """)
     take_back(batch, f"l.agent IN {LINE}", "The holder was revoked.")
     end_claims(batch, f"c.agent IN {LINE}")
-    for field, changes in UNLINKED.items():
-        stranded = f"t.{field} IN {LINE}"
-        batch.record("task.edited", "t.id", json_object(**changes), f"FROM task t WHERE {stranded}")
-        assignments = ", ".join(f"{column} = {value}" for column, value in changes.items())
-        batch.run(f"UPDATE task AS t SET {assignments} WHERE {stranded}")
-    revoked = "FROM journal WHERE seq > @mark AND kind = 'agent.revoked'"
+    take_off_tasks(batch, LINE)
+    revoked = f"FROM journal WHERE seq > {before} AND kind = 'agent.revoked'"
     names = json_array("(SELECT json_extract(body, '$.name'))", revoked)
     return Answer(Revoked, json_object(revoked=names))
 

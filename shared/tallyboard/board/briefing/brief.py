@@ -7,8 +7,10 @@ from tallyboard.board.claims.claims import LIVE
 from tallyboard.board.claims.presence import IS_HERE, IS_STALE
 from tallyboard.board.events.window import FromCursor, examine, position
 from tallyboard.board.forum.watching import OneProject
-from tallyboard.board.projects.projects import PROJECT_KEY, project_exists
-from tallyboard.board.tasks.view import HELD, UNBLOCKED, count_to_review
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import project_exists
+from tallyboard.board.tasks.readiness import UNBLOCKED
+from tallyboard.board.tasks.status import HELD, count_to_review
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Key, Request, Result
 from tallyboard.core.kernel.identity import Role

@@ -9,7 +9,16 @@ from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.artifacts import excerpt, excerpt_text
 from tallyboard.board.tasks.holds import GATE_STATUS, GATES_OF
 from tallyboard.board.tasks.models import OneTask, Status
-from tallyboard.board.tasks.view import HELD, LAPSED, PUBLIC, STATUS, THIS_TASK
+from tallyboard.board.tasks.status import (
+    HELD,
+    LAPSED,
+    OUTDATED,
+    PUBLIC,
+    STANDING,
+    STATUS,
+    THIS_TASK,
+    result_of,
+)
 from tallyboard.core.kernel.admission import Input, admit
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Result, to_json
@@ -120,9 +129,7 @@ _TITLE_WORDS = """(
 def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
     shown = PUBLIC.format(task="o") if for_guest else "true"
     linked = "FROM edge e CROSS JOIN task o ON o.number = e.blocker {} WHERE e.waiter = @task AND "
-    accepted = """LEFT JOIN delivery d ON o.status = 'accepted' AND d.number = (
-        SELECT max(number) FROM delivery WHERE task = o.number AND verdict = 'accepted'
-    )"""
+    accepted = f"LEFT JOIN delivery d ON d.number = {result_of('o')}"
     wants_result = """NOT EXISTS (
         SELECT 1 FROM step own CROSS JOIN step other CROSS JOIN json_each(own.order_only)
         WHERE own.task = @task AND other.task = o.number AND other.plan = own.plan
@@ -149,7 +156,7 @@ def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
         ),
         "deliveries": _items(
             "d.number",
-            """d.agent || ', ' || coalesce(d.verdict, iif(d.pending, 'to review', 'passed over'))
+            f"""d.agent || ', ' || {STANDING} || iif({OUTDATED}, ' (made for an earlier text)', '')
                 || coalesce(': ' || substr(d.verdict_notes, 1, 2000), '')""",
             _result(tokens, "10"),
             "FROM delivery d WHERE d.task = @task ORDER BY d.number DESC LIMIT 3",

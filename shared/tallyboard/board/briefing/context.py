@@ -11,7 +11,7 @@ from tallyboard.board.claims.claims import LIVE
 from tallyboard.board.claims.scopes import RelativeScope, overlap
 from tallyboard.board.memory.conflicts import CONFLICTS, IS_OPEN
 from tallyboard.board.memory.searching import ranking
-from tallyboard.board.projects.projects import PROJECT_KEY
+from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Description, Key, Request, to_json
 from tallyboard.core.kernel.identity import Role

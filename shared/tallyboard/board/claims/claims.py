@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tallyboard.board.claims.scopes import RelativeScope, ScopeType, overlap
-from tallyboard.board.projects.projects import PROJECT_KEY, use_project
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import use_project
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import (
     Answer,
@@ -149,14 +150,14 @@ def make_claim(batch: WriteBatch, request: MakeClaim) -> Answer[Granted]:
     batch.require(NOTHING_NEW, *([IS_ALONE] if request.exclusive else []))
     use_project(batch, request.project)
     same = f"c.project = {PROJECT_KEY} AND c.agent = @agent AND c.scope = :scope"
-    batch.run(f"UPDATE op SET mark = (SELECT c.number {LIVE} AND {same})")
+    renewed = batch.keep("renewed", f"(SELECT c.id {LIVE} AND {same})")
     # A renewal keeps its id but takes a new number, so that a racing claim reads again.
     batch.run(f"""
         REPLACE INTO claim (
             id, project, agent, scope, scope_type, exclusive, created_at, expires_at
         )
         VALUES (
-            coalesce((SELECT id FROM claim WHERE number = @mark), :claim), {PROJECT_KEY}, @agent,
+            coalesce({renewed}, :claim), {PROJECT_KEY}, @agent,
             :scope, :scope_type, :exclusive, @now, @now + :ttl_minutes * 60
         )
     """)
@@ -165,7 +166,7 @@ def make_claim(batch: WriteBatch, request: MakeClaim) -> Answer[Granted]:
     batch.record("claim.made", "c.id", CLAIM, made)
     holders = f"json((SELECT json_group_array(DISTINCT c.agent) {_OVERLAPPING}))"
     notice = json_object(to=holders, about="'Also claimed: ' || :scope")
-    overlapped = f"WHERE @mark IS NULL AND EXISTS (SELECT 1 {_OVERLAPPING})"
+    overlapped = f"WHERE {renewed} IS NULL AND EXISTS (SELECT 1 {_OVERLAPPING})"
     batch.record("claim.overlapped", ":claim", notice, overlapped)
     return Answer(Granted, f"json_set((SELECT {CLAIM} {made}), '$.conflicts', {OVERLAPS})")
 

@@ -38,3 +38,7 @@ def set_status(batch: WriteBatch, request: SetStatus) -> Answer[Presence]:
         VALUES (@agent, :status, :current_task, @now)
     """)
     return Answer(Presence, json_object(status=":status", current_task=":current_task", at="@now"))
+
+
+def clear_status(batch: WriteBatch) -> None:
+    batch.run("DELETE FROM presence WHERE agent = @agent")

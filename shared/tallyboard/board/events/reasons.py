@@ -8,6 +8,7 @@ from pydantic import AfterValidator
 from tallyboard.board.forum.forums import watching
 from tallyboard.board.forum.watching import participating
 from tallyboard.core.errors import nearest
+from tallyboard.core.kernel.kinds import listed
 
 Reason = Literal["addressed", "participating", "watching", "watched_forum", "watched_project"]
 REASONS: tuple[str, ...] = get_args(Reason)
@@ -16,7 +17,8 @@ REASONS: tuple[str, ...] = get_args(Reason)
 ROWS_PER_POLL = 5000
 
 # A journal row `j` with what it is about: a post `p` in the thread `h`, a task `t`, or all three.
-# A row that is about none of them is a *notice*, whose body says whom it is `to` and `about` what.
+# A row that is about none of them is a *notice*, whose body says `about` what. Any row's body
+# can say whom it is `to`.
 ABOUT = """
     LEFT JOIN post p ON p.id = iif(j.kind = 'post.created', j.subject, NULL)
     LEFT JOIN thread h ON h.number = p.thread
@@ -25,17 +27,19 @@ ABOUT = """
     )
 """
 
+NEWS = listed(
+    *("post.created", "task.published", "task.ready", "task.claimed", "task.released"),
+    *("lease.expired", "task.delivered", "task.accepted", "task.rejected", "task.reopened"),
+    *("task.closed", "claim.overlapped", "entry.replied", "conflict.raised", "task.handed_off"),
+    *("gate.raised", "gate.announced", "gate.approved", "gate.rejected", "gate.expired"),
+)
+ASSIGNS = "(json_type(j.body, '$.assignee') = 'text' OR json_type(j.body, '$.reviewer') = 'text')"
 # An imported issue that is finished, or a draft, is no news. Nor is an edit that names nobody.
-IS_EVENT = """(
-    j.kind IN (
-        'post.created', 'task.published', 'task.ready', 'task.claimed', 'task.released',
-        'lease.expired', 'task.delivered', 'task.accepted', 'task.rejected', 'task.reopened',
-        'task.closed', 'claim.overlapped', 'entry.replied', 'conflict.raised', 'task.handed_off',
-        'gate.raised', 'gate.approved', 'gate.rejected', 'gate.expired'
-    )
+IS_EVENT = f"""(
+    j.kind IN {NEWS}
     OR j.kind = 'task.created' AND json_extract(j.body, '$.status') = 'open'
     OR j.kind = 'task.edited' AND t.status != 'draft'
-        AND (json_type(j.body, '$.assignee') = 'text' OR json_type(j.body, '$.reviewer') = 'text')
+        AND ({ASSIGNS} OR json_array_length(j.body, '$.to'))
 )"""
 
 
@@ -55,7 +59,7 @@ def reason(agent: str, scope: Collection[str] = REASONS) -> str:
     conditions = {
         "addressed": f"""CASE
             WHEN p.id IS NOT NULL THEN instr(p.recipients, json_quote({agent}))
-            WHEN t.id IS NULL THEN instr(json_extract(j.body, '$.to'), json_quote({agent}))
+            WHEN instr(json_extract(j.body, '$.to'), json_quote({agent})) THEN true
             WHEN j.kind = 'task.handed_off' THEN json_extract(j.body, '$.agent') = {agent}
             WHEN j.kind = 'task.delivered' THEN t.reviewer = {agent}
             WHEN j.kind IN ('task.created', 'task.edited')

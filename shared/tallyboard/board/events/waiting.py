@@ -11,8 +11,14 @@ from functools import partial
 
 from tallyboard.board.events.reasons import ABOUT, IS_EVENT, ROWS_PER_POLL, reason
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.batches import JOURNAL_END, Answer, ReadBatch, json_array, json_object
-from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.batches import (
+    JOURNAL_END,
+    Answer,
+    ReadBatch,
+    Runner,
+    json_array,
+    json_object,
+)
 from tallyboard.core.kernel.fields import Result, to_json
 from tallyboard.core.store import trace
 
@@ -33,10 +39,10 @@ class News(Result):
 
 
 _lock = threading.Lock()
-_waiting: dict[Board, list[Waiter]] = {}
+_waiting: dict[Runner, list[Waiter]] = {}
 
 
-def wait_for_event(board: Board, agent: str, cursor: int, seconds: float) -> int:
+def wait_for_event(board: Runner, agent: str, cursor: int, seconds: float) -> int:
     """Wait until something after `cursor` may concern `agent`. Returns where to read from."""
     waiter = Waiter(agent, cursor)
     with _lock:
@@ -56,7 +62,7 @@ def wait_for_event(board: Board, agent: str, cursor: int, seconds: float) -> int
     return waiter.cursor
 
 
-def _watch(board: Board, first: trace.Trace) -> None:
+def _watch(board: Runner, first: trace.Trace) -> None:
     trace.join(first)  # A function has one waiter, whose log line so counts these reads.
     while True:
         time.sleep(board.settings.event_poll_seconds)

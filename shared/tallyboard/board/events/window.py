@@ -4,7 +4,15 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from tallyboard.board.events.reasons import ABOUT, IS_EVENT, REASONS, ROWS_PER_POLL, Scope, reason
+from tallyboard.board.events.reasons import (
+    ABOUT,
+    ASSIGNS,
+    IS_EVENT,
+    REASONS,
+    ROWS_PER_POLL,
+    Scope,
+    reason,
+)
 from tallyboard.core.kernel.batches import JOURNAL_END, ReadBatch
 from tallyboard.core.kernel.fields import MAX_INTEGER, Request
 from tallyboard.core.store.guards import Guard, refuse
@@ -29,7 +37,8 @@ REGISTERED = """coalesce(
     0
 )"""
 
-TYPE = "iif(p.opens, 'thread.created', iif(j.kind = 'task.edited', 'task.assigned', j.kind))"
+TYPE = f"""CASE WHEN p.opens THEN 'thread.created'
+    WHEN j.kind = 'task.edited' AND {ASSIGNS} THEN 'task.assigned' ELSE j.kind END"""
 STATUS = "iif(p.id IS NULL AND t.id IS NOT NULL, json_extract(j.body, '$.status'), NULL)"
 NOTES = "coalesce(j.body ->> 'notes', j.body ->> 'question')"
 TITLE = "coalesce(h.title, t.title, json_extract(j.body, '$.about'))"

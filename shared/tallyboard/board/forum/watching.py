@@ -2,12 +2,14 @@
 
 from tallyboard.board.forum.forums import KNOWN_FORUM, THIS_FORUM, OneForum
 from tallyboard.board.forum.posts import THREAD_NUMBER, OneThread, find_thread
-from tallyboard.board.projects.projects import PROJECT_KEY, project_exists
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import project_exists
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.models import OneTask
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Key, Request, Result
 from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.kinds import Kind
 from tallyboard.core.kernel.operation import operation
 
 
@@ -42,7 +44,7 @@ def set_watch(batch: WriteBatch, subject: str, on: bool) -> Answer[Watching]:
     else:
         batch.run(f"DELETE FROM watch WHERE agent = @agent AND subject = {subject}")
     changed = "FROM agent a WHERE a.name = @agent AND changes()"
-    kind = "agent.watched" if on else "agent.unwatched"
+    kind: Kind = "agent.watched" if on else "agent.unwatched"
     batch.record(kind, "a.id", json_object(subject=subject), changed)
     return Answer(Watching, json_object(watching=str(on)))
 

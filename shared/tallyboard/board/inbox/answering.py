@@ -5,7 +5,8 @@ from typing import Annotated
 from tallyboard.board.inbox.visiting import OwnNote
 from tallyboard.board.projects.projects import use_project
 from tallyboard.board.tasks import posting
-from tallyboard.board.tasks.models import Acceptance, Task
+from tallyboard.board.tasks.fields import DEFAULTS, Acceptance
+from tallyboard.board.tasks.models import Task
 from tallyboard.board.tasks.view import answer_task
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
 from tallyboard.core.kernel.fields import PLAIN, Key, Reference, Request, Result, Title, trimmed
@@ -102,9 +103,9 @@ def promote_note(batch: WriteBatch, request: PromoteNote) -> Answer[Task]:
     """Make a note into a draft task. The task is untrusted, and keeps the note's text for good."""
     batch.bind(note=request.note, status="draft")
     batch.require(EXISTS, IS_NOT_PROMOTED)
-    posting.bind_fields(batch, posting.DEFAULTS | dict(request))
+    posting.bind_fields(batch, DEFAULTS | dict(request))
     use_project(batch, request.project)
-    batch.carry(task=posting.NEXT_NUMBER)
+    batch.about(posting.NEXT_NUMBER)
     posting.insert_task(
         batch,
         THIS_NOTE,

@@ -131,7 +131,8 @@ def get_ledger_entry(batch: ReadBatch, request: GetLedgerEntry) -> Answer[Ledger
             return presented(found["entry"], request.exact)
         seal_through(batch.board, Head(**found["head"]))
         again = replace(batch.call, data={**batch.call.data, "seal": False})
-        return batch.board.call(get_ledger_entry, again).result
+        sealed: LedgerEntry = batch.board.call(get_ledger_entry, again).result
+        return sealed
 
     entry = f"json((SELECT {ENTRY} {SOURCE} WHERE j.seq = :seq))"
     return Answer(LedgerEntry, json_object(entry=entry, head=HEAD), finish)

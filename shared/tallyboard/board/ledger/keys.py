@@ -11,10 +11,11 @@ from tallyboard.core.kernel.board import StaleRead
 from tallyboard.core.kernel.erasure import LEDGER
 from tallyboard.core.kernel.fields import Line, Request, Result, to_json
 from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.kinds import Kind
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.store.guards import Guard
 
-KEY_CHANGED = "ledger.key_changed"
+KEY_CHANGED: Kind = "ledger.key_changed"
 
 
 class ChangeKey(Request):

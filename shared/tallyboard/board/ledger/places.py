@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from tallyboard.board.tasks.fields import STORED
+
 
 class Place(NamedTuple):
     table: str
@@ -18,8 +20,9 @@ class Place(NamedTuple):
 ITS_TASK = "(SELECT number FROM task WHERE id = :subject)"
 _BY_ID = "id = :subject"
 _VERDICT = Place("delivery", "id = :old ->> 'delivery_id'", "notes=verdict_notes")
+_TASK_TEXT = " ".join(f"{name}={x.column}" for name, x in STORED.items() if x.redactable)
 PLACES = {
-    "task.created task.edited": Place("task", _BY_ID, "title body acceptance repo labels metadata"),
+    "task.created task.edited": Place("task", _BY_ID, _TASK_TEXT),
     "task.released task.handed_off": Place("lease", f"task = {ITS_TASK}", "notes"),
     "task.delivered": Place(
         "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model"

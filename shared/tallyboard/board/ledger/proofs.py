@@ -10,8 +10,7 @@ from tallyboard.board.ledger.entries import EXISTS, OneSeq
 from tallyboard.board.ledger.notes import Checkpoint, b64
 from tallyboard.board.ledger.sealing import HEAD, Head, checked_tail, damaged, seal_through
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
-from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.batches import Answer, ReadBatch, Runner, json_array, json_object
 from tallyboard.core.kernel.fields import MAX_INTEGER, Request, Result, to_json
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
@@ -45,7 +44,7 @@ class Nodes(Result):
     hashes: list[str | None]
 
 
-def span_hashes(board: Board, spans: Sequence[merkle.Span]) -> list[str]:
+def span_hashes(board: Runner, spans: Sequence[merkle.Span]) -> list[str]:
     """In base64."""
     parts = [merkle.nodes(span) for span in spans]
 
@@ -63,7 +62,7 @@ def span_hashes(board: Board, spans: Sequence[merkle.Span]) -> list[str]:
         raise damaged("a node of its tree is missing") from None
 
 
-def _proof(board: Board, head: Head, spans: Sequence[merkle.Span]) -> Proof:
+def _proof(board: Runner, head: Head, spans: Sequence[merkle.Span]) -> Proof:
     return Proof(size=head.size, hashes=span_hashes(board, spans), note=head.note or "")
 
 

@@ -8,7 +8,7 @@ from tallyboard.board.ledger import merkle
 from tallyboard.board.ledger.entries import ENTRY, presented
 from tallyboard.board.ledger.proofs import span_hashes
 from tallyboard.board.ledger.sealing import HEAD, Head, seal_through
-from tallyboard.board.tasks.view import PUBLIC
+from tallyboard.board.tasks.status import PUBLIC
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Request, Result, Word
 from tallyboard.core.kernel.identity import Role

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
+from tallyboard.board.tasks.fields import MARKS, READ
 from tallyboard.board.tasks.graph import LINKS, OPEN_BLOCKERS
-from tallyboard.board.tasks.posting import COLUMNS, MARKS
 from tallyboard.core.kernel.batches import (
     JOURNAL_END,
     Answer,
@@ -18,7 +18,7 @@ from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, page
 
 RecordType = Literal[
-    "task", "lease", "delivery", "gate", "thread", "post", "entry", "reply", "artifact"
+    "task", "lease", "delivery", "gate", "thread", "post", "entry", "reply", "artifact", "agent"
 ]
 
 
@@ -41,35 +41,53 @@ def _json(alias: str, names: str) -> dict[str, str]:
     return {name: f"json({alias}.{name})" for name in names.split()}
 
 
+def _id_of(table: str, number: str) -> str:
+    """A number that leads nowhere is given as it is, so that it cannot pass for null."""
+    return f"coalesce((SELECT id FROM {table} WHERE number = {number}), {number})"
+
+
 _TASK = json_object(
     "t",
-    "id number author status attempts created_at closed_at",
-    **{name: journalled for name, (_, _, journalled) in COLUMNS.items()} | MARKS,
+    "id number author status attempts wake_at fence revision created_at accepted_at closed_at",
+    **READ | MARKS,
+    by_guest=json_bool("t.by_guest"),
     blockers_add_up=json_bool(f"t.blockers = {OPEN_BLOCKERS}"),
     depends_on=LINKS["depends_on"],
     parent=LINKS["parent"],
 )
-_LEASE = json_object("l", "agent state notes", id="t.id || '#' || l.fence")
+_LEASE = json_object(
+    "l",
+    "agent state notes claimed_at task_revision",
+    id="t.id || '#' || l.fence",
+    by_guest=json_bool("l.by_guest"),
+)
 _DELIVERY = json_object(
     "t",
-    "id agent content_sha256 verify_mode url notes model verdict verdict_by verdict_notes",
+    """id agent fence seq delivered_at content_sha256 verify_mode url notes model verdict verdict_by
+    verdict_notes task_revision""",
     commit="t.commit_id",
-    untrusted=json_bool("t.untrusted"),
-    task="(SELECT id FROM task WHERE number = t.task)",
+    task=_id_of("task", "t.task"),
+    **{name: json_bool(f"t.{name}") for name in ("untrusted", "by_guest", "pending")},
 )
+_GATED = "FROM gated x JOIN task o ON o.number = x.task WHERE gate = t.number"
 _GATE = json_object(
     "t",
-    "id number status revision requester question risk deadline_at on_expiry decided_by notes",
-    tasks=json_array("o.id", "FROM gated x JOIN task o ON o.number = x.task WHERE gate = t.number"),
-    stands_on=json_array(
-        "o.id", "FROM gated x JOIN task o ON o.number = x.task WHERE gate = t.number AND stands"
-    ),
+    """id number status revision plan requester question risk created_at deadline_at on_expiry
+    decided_at decided_by notes""",
+    tasks=json_array("o.id", _GATED),
+    stands_on=json_array("o.id", f"{_GATED} AND stands"),
 )
-_THREAD = json_object("t", "id number forum author title", **_json("t", "metadata"))
+_THREAD = json_object(
+    "t",
+    "id number forum author title created_at",
+    task_id=_id_of("task", "t.task"),
+    **_json("t", "metadata"),
+)
 _POST = json_object(
     "t",
-    "id number author body",
-    thread_id="(SELECT id FROM thread WHERE number = t.thread)",
+    "id number author body created_at",
+    thread_id=_id_of("thread", "t.thread"),
+    reply_to=_id_of("post", "t.reply_to"),
     to="json(t.recipients)",
     **_json("t", "attachments metadata"),
 )
@@ -77,6 +95,13 @@ _ENTRY = json_object(
     "t",
     "id number status type project author text summary topic mood source_ref",
     **_json("t", "tags scopes metadata code_block"),
+)
+_REPLY = json_object("t", "id author text created_at", entry=_id_of("entry", "t.entry"))
+_AGENT = json_object(
+    "t",
+    "id name role sponsor description created_at revoked_at",
+    approver=json_bool("t.approver"),
+    **_json("t", "metadata"),
 )
 
 RECORDS: dict[RecordType, tuple[str, str]] = {
@@ -87,8 +112,10 @@ RECORDS: dict[RecordType, tuple[str, str]] = {
     "thread": ("thread", f"json_array({_THREAD})"),
     "post": ("post", f"json_array({_POST})"),
     "entry": ("entry", f"json_array({_ENTRY})"),
-    "reply": ("reply", f"json_array({json_object('t', 'id author text')})"),
+    "reply": ("reply", f"json_array({_REPLY})"),
     "artifact": ("artifact", f"json_array({json_object(id='t.sha256')})"),
+    # The operator is made with the database, and so has no row that registers it.
+    "agent": ("agent", f"json(iif(t.name = 'operator', '[]', json_array({_AGENT})))"),
 }
 """For each type, a table `t`, and SQL for the array of records that one of its rows has."""
 

@@ -127,8 +127,7 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
         raise TallyError("CONFLICT", f"Entry {row.seq} has nothing of that kind left to redact.")
 
     if is_an_entry := is_erased and row.kind in ("entry.created", "entry.edited"):
-        batch.carry(mark="(SELECT number FROM entry WHERE id = :subject)")
-        erase_entry(batch, reason=":reason")
+        erase_entry(batch, "(SELECT number FROM entry WHERE id = :subject)", reason=":reason")
     else:
         substitutes = earlier | ({row.seq: body} if is_erased else {})
         for each in found.rows:

@@ -17,11 +17,11 @@ from tallyboard.core.kernel.batches import (
     JOURNAL_END,
     Answer,
     ReadBatch,
+    Runner,
     WriteBatch,
     json_array,
     json_object,
 )
-from tallyboard.core.kernel.board import Board
 from tallyboard.core.kernel.fields import KIB, Result, to_json
 
 ROWS_PER_STEP = 2000
@@ -64,7 +64,7 @@ _FRONTIER = json_array(
 )
 
 
-def read_head(board: Board) -> Head:
+def read_head(board: Runner) -> Head:
     return board.read(lambda _: Answer(Head, HEAD))
 
 
@@ -96,7 +96,7 @@ def damaged(why: str) -> TallyError:
     )
 
 
-def checked_tail(board: Board, limit: int, key: str | None) -> tuple[Tail, list[bytes], str]:
+def checked_tail(board: Runner, limit: int, key: str | None) -> tuple[Tail, list[bytes], str]:
     """The tail, the tree's nodes and its last leaf's hash, once they match what `key` signed.
 
     Without `key`, it is the board's own.
@@ -166,7 +166,7 @@ def seal_step(batch: WriteBatch, limit: int) -> None:
     )
 
 
-def seal_through(board: Board, head: Head) -> Head:
+def seal_through(board: Runner, head: Head) -> Head:
     """A checkpoint that covers the journal as `head` saw it."""
 
     def step(batch: WriteBatch) -> Answer[Head]:

@@ -7,7 +7,7 @@ from tallyboard.board.memory.excerpts import Excerpt, excerpt_json, read_excerpt
 from tallyboard.board.memory.models import ARE_EQUAL, entry_number
 from tallyboard.board.memory.retiring import retire
 from tallyboard.board.memory.words import any_of
-from tallyboard.board.projects.projects import PROJECT_KEY
+from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Key, Reference, Request, Result, to_json
 from tallyboard.core.kernel.identity import Role, new_id

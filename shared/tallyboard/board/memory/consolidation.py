@@ -58,10 +58,10 @@ def promote_candidates(batch: WriteBatch, limit: int) -> None:
         WHERE times >= :needed AND 1 - (1 - confidence) / (1 << min(times, 20)) >= :sure - 1e-9
         ORDER BY number LIMIT {limit}
     """
-    batch.carry(mark=JOURNAL_END)
+    before = batch.keep("journal_end", JOURNAL_END)
     body = json_object(status="'active'")
     batch.record("entry.promoted", "e.id", body, f"FROM entry e WHERE e.number IN ({confirmed})")
-    promoted = "SELECT subject FROM journal WHERE seq > @mark AND kind = 'entry.promoted'"
+    promoted = f"SELECT subject FROM journal WHERE seq > {before} AND kind = 'entry.promoted'"
     batch.run(f"UPDATE entry SET status = 'active' WHERE id IN ({promoted})")
     supersede_on_topic(batch, f"n.id IN ({promoted})")
     batch.run(f"UPDATE entry SET updated_at = @now WHERE id IN ({promoted})")

@@ -7,6 +7,7 @@ from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.erasure import BLANK, compact_indexes, erase_bodies
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.kinds import listed
 from tallyboard.core.kernel.operation import operation
 
 
@@ -15,42 +16,48 @@ class Deleted(Result):
     id: str
 
 
-ITS_ID = "(SELECT id FROM entry WHERE number = @mark)"
-# A stored reply is an entry, a reply to one, or a conflict that quotes two.
-BLANK_REPLIES = f"""
-    UPDATE idempotency SET answer = CASE
-        WHEN answer ->> '$.entries[0].number' = @mark
-            THEN json_set(answer, '$.entries[0].summary', '{BLANK}')
-        WHEN answer ->> '$.entries[1].number' = @mark
-            THEN json_set(answer, '$.entries[1].summary', '{BLANK}')
-        ELSE json_replace(
-            answer, '$.text', '{BLANK}', '$.summary', '{BLANK}', '$.tags', json('[]'),
-            '$.scopes', json('[]'), '$.metadata', json('{{}}'), '$.code_block', NULL,
-            '$.mood', NULL, '$.topic', NULL
-        )
-    END
-    WHERE instr(answer, {ITS_ID}) AND (answer ->> 'id' = {ITS_ID} OR answer ->> 'id' GLOB 'cnf_*')
-        OR answer ->> 'id' IN (SELECT id FROM reply WHERE entry = @mark)
-"""
+ITS_ID = "(SELECT id FROM entry WHERE number = {entry})"
 
 
-def erase_entry(batch: WriteBatch, reason: str = "NULL") -> None:
-    """Delete the entry `@mark`, and all that it and its replies ever said."""
-    batch.record("entry.deleted", ITS_ID, json_object(status="'deleted'"))
-    drop_what_rested_on_its_text(batch, "@mark")
-    batch.run(BLANK_REPLIES)
-    for table in "reply", "entry_scope":
-        batch.run(f"DELETE FROM {table} WHERE entry = @mark")
+def _blank_stored_replies(batch: WriteBatch, entry: str) -> None:
+    """A stored reply is an entry, a reply to one, or a conflict that quotes two."""
+    its_id = ITS_ID.format(entry=entry)
+    batch.run(f"""
+        UPDATE idempotency SET answer = CASE
+            WHEN answer ->> '$.entries[0].number' = {entry}
+                THEN json_set(answer, '$.entries[0].summary', '{BLANK}')
+            WHEN answer ->> '$.entries[1].number' = {entry}
+                THEN json_set(answer, '$.entries[1].summary', '{BLANK}')
+            ELSE json_replace(
+                answer, '$.text', '{BLANK}', '$.summary', '{BLANK}', '$.tags', json('[]'),
+                '$.scopes', json('[]'), '$.metadata', json('{{}}'), '$.code_block', NULL,
+                '$.mood', NULL, '$.topic', NULL
+            )
+        END
+        WHERE instr(answer, {its_id})
+                AND (answer ->> 'id' = {its_id} OR answer ->> 'id' GLOB 'cnf_*')
+            OR answer ->> 'id' IN (SELECT id FROM reply WHERE entry = {entry})
+    """)
+
+
+def erase_entry(batch: WriteBatch, entry: str, reason: str = "NULL") -> None:
+    """Delete the entry of that number, and all that it and its replies ever said."""
+    its_id = ITS_ID.format(entry=entry)
+    batch.record("entry.deleted", its_id, json_object(status="'deleted'"))
+    drop_what_rested_on_its_text(batch, entry)
+    _blank_stored_replies(batch, entry)
+    batch.run(f"DELETE FROM reply WHERE entry = {entry}")
+    batch.run(f"DELETE FROM entry_scope WHERE entry = {entry}")
     # An imported entry keeps its fingerprint, so that importing again does not bring it back.
-    batch.run("""
+    batch.run(f"""
         UPDATE entry SET status = 'deleted', updated_at = @now, text = '', summary = '',
-            tags = '[]', scopes = '[]', metadata = '{}', code_block = NULL, mood = NULL,
+            tags = '[]', scopes = '[]', metadata = '{{}}', code_block = NULL, mood = NULL,
             topic = NULL, fingerprint = iif(source_ref IS NULL, '', fingerprint)
-        WHERE number = @mark
+        WHERE number = {entry}
     """)
     compact_indexes(batch, "document", "entry_text")
-    kinds = "'entry.created', 'entry.edited', 'entry.replied'"
-    erase_bodies(batch, f"subject = {ITS_ID} AND kind IN ({kinds})", reason=reason)
+    kinds = listed("entry.created", "entry.edited", "entry.replied")
+    erase_bodies(batch, f"subject = {its_id} AND kind IN {kinds}", reason=reason)
 
 
 @operation("DELETE /v1/entries/{entry}", role=Role.MEMBER)
@@ -58,6 +65,6 @@ def delete_entry(batch: WriteBatch, request: OneEntry) -> Answer[Deleted]:
     """Delete your own entry, with its replies. Its text is erased from the ledger too."""
     find_entry(batch, request.entry)
     batch.require(IS_THE_CALLERS)
-    batch.carry(mark=entry_number(":entry"))
-    erase_entry(batch)
-    return Answer(Deleted, json_object(id=ITS_ID))
+    entry = batch.keep("entry", entry_number(":entry"))
+    erase_entry(batch, entry)
+    return Answer(Deleted, json_object(id=ITS_ID.format(entry=entry)))

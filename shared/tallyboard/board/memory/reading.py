@@ -13,7 +13,7 @@ from tallyboard.board.memory.models import (
     check_filters,
     find_entry,
 )
-from tallyboard.board.projects.projects import PROJECT_KEY
+from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import AgentName, Key, Line, Result, Word
 from tallyboard.core.kernel.identity import Role

@@ -4,6 +4,9 @@ from tallyboard.board.memory.models import (
     IS_CURRENT,
 )
 from tallyboard.core.kernel.batches import WriteBatch, json_object
+from tallyboard.core.kernel.kinds import Kind
+
+RETIRED: dict[str, Kind] = {"superseded": "entry.superseded", "archived": "entry.archived"}
 
 
 def retire(batch: WriteBatch, status: str, kind: str, pairs: str) -> None:
@@ -13,7 +16,7 @@ def retire(batch: WriteBatch, status: str, kind: str, pairs: str) -> None:
     """
     batch.run(f"INSERT OR IGNORE INTO link SELECT old, '{kind}', kept FROM ({pairs})")
     body = json_object(status=f"'{status}'", **{kind: "(SELECT id FROM entry WHERE number = kept)"})
-    batch.record(f"entry.{status}", "e.id", body, f"FROM ({pairs}) JOIN entry e ON e.number = old")
+    batch.record(RETIRED[status], "e.id", body, f"FROM ({pairs}) JOIN entry e ON e.number = old")
     batch.run(f"""
         UPDATE entry SET status = '{status}', updated_at = @now
         WHERE number IN (SELECT old FROM ({pairs}))

@@ -12,7 +12,7 @@ from tallyboard.board.memory.enriching import Type
 from tallyboard.board.memory.model import embedder, model_name
 from tallyboard.board.memory.models import check_filters
 from tallyboard.board.memory.words import any_of
-from tallyboard.board.projects.projects import PROJECT_KEY
+from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import NOT_TEXT, AgentName, Key, Request, Result
 from tallyboard.core.kernel.identity import Role

@@ -6,9 +6,12 @@ from pydantic import Field
 
 from tallyboard.board.memory.models import MAX_TEXT, entry_number
 from tallyboard.board.memory.writing import NewEntry, insert_entry
-from tallyboard.board.projects.projects import PROJECT_KEY, use_project
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import use_project
 from tallyboard.board.tasks import posting
-from tallyboard.board.tasks.models import Review, Task
+from tallyboard.board.tasks.fields import DEFAULTS, Review
+from tallyboard.board.tasks.models import Task
+from tallyboard.board.tasks.status import result_of
 from tallyboard.board.tasks.view import answer_task
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import NOT_TEXT, Key, Reference, Request, Result, to_json
@@ -52,9 +55,9 @@ def synthesise(batch: WriteBatch, request: Synthesise) -> Answer[Task]:
     """Post a task, in the lane `synthesis`, to combine these entries into one. They stay."""
     batch.bind(entries=to_json(request.entries), status="open")
     batch.require(SOURCES_EXIST)
-    posting.bind_fields(batch, posting.DEFAULTS | TASK | dict(request))
+    posting.bind_fields(batch, DEFAULTS | TASK | dict(request))
     use_project(batch, request.project)
-    batch.carry(task=posting.NEXT_NUMBER)
+    batch.about(posting.NEXT_NUMBER)
     each = "'Entry ' || number || ': ' || substr(text, 1, 4500)"
     body = f"(SELECT group_concat({each}, char(10, 10)) {SOURCES})"
     shared = f"(SELECT iif(min(project) = max(project), min(project), NULL) {SOURCES})"
@@ -72,9 +75,7 @@ def keep_syntheses(batch: WriteBatch, limit: int) -> None:
     accepted = json_array(
         json_object("d", "task agent", task_id="t.id", project="t.project", content=content),
         f"""FROM synthesis s CROSS JOIN task t ON t.number = s.task
-        CROSS JOIN delivery d ON d.number = (
-            SELECT max(number) FROM delivery WHERE task = t.number AND verdict = 'accepted'
-        )
+        CROSS JOIN delivery d ON d.number = {result_of("t")}
         CROSS JOIN artifact a ON a.sha256 = d.content_sha256
         WHERE t.status = 'accepted' AND NOT d.untrusted AND d.verify_mode = 'stored'
         LIMIT {limit}""",

@@ -27,7 +27,8 @@ from tallyboard.board.memory.retiring import (
     supersede_on_topic,
 )
 from tallyboard.board.memory.words import extra_words
-from tallyboard.board.projects.projects import PROJECT_KEY, use_project
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import use_project
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import (
@@ -197,11 +198,11 @@ def add_entry(batch: WriteBatch, request: AddEntry) -> Answer[Entry]:
 @operation("POST /v1/entries/import", role=Role.MEMBER)
 def import_entries(batch: WriteBatch, request: ImportEntries) -> Answer[EntriesImported]:
     """Add up to 50 entries, but for those that the project has with that text and `source_ref`."""
-    batch.carry(mark="(SELECT coalesce(max(number), 0) FROM entry)")
+    last = batch.keep("last_entry", "(SELECT coalesce(max(number), 0) FROM entry)")
     use_project(batch, request.project)
     for entry in request.entries:
         insert_entry(batch, entry, only_if=IS_NOT_IMPORTED)
-    created = "(SELECT count(*) FROM entry WHERE number > @mark)"
+    created = f"(SELECT count(*) FROM entry WHERE number > {last})"
     return Answer(EntriesImported, json_object(created=created))
 
 

@@ -10,7 +10,7 @@ from tallyboard.board.plans.creating import Planned, answer_planned
 from tallyboard.board.plans.steps import MAX_TASKS, THIS_PLAN
 from tallyboard.board.plans.updating import TEXTS, update_steps
 from tallyboard.board.projects.projects import use_project
-from tallyboard.board.tasks.models import Review
+from tallyboard.board.tasks.fields import Review
 from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object

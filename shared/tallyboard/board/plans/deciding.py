@@ -1,27 +1,24 @@
 """Deciding a gate, and who may."""
 
+from tallyboard.board.agents.approvers import mark_approver
 from tallyboard.board.plans.gates import EXISTS, IS_AN_APPROVER, THE_GATE, THIS_GATE, Gate, OneGate
 from tallyboard.board.plans.reports import accept_reported
-from tallyboard.board.tasks import graph
+from tallyboard.board.tasks import states
 from tallyboard.board.tasks.access import task_number
 from tallyboard.board.tasks.attempts import start_over
-from tallyboard.board.tasks.editing import change_fields
-from tallyboard.board.tasks.holds import (
-    GATE_STATUS,
-    SHOWN_FIELDS,
-    ask_again,
-    decision_json,
+from tallyboard.board.tasks.changes import change_fields
+from tallyboard.board.tasks.fields import TEXT_FIELDS, Acceptance
+from tallyboard.board.tasks.gates import (
+    Decision,
+    announce_gates,
+    decide_gate,
     end_lapsed_gates,
 )
-from tallyboard.board.tasks.models import Acceptance
+from tallyboard.board.tasks.holds import GATE_STATUS
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import (
-    JOURNAL_END,
     Answer,
     WriteBatch,
-    json_array,
-    json_bool,
-    json_object,
 )
 from tallyboard.core.kernel.fields import (
     AgentName,
@@ -95,27 +92,14 @@ IS_NOT_A_SESSION = Guard(
 )
 
 
-def _decide(batch: WriteBatch, status: str) -> None:
-    batch.run(f"""
-        UPDATE gate SET status = '{status}', decided_at = @now, decided_by = @agent, notes = :notes
-        WHERE id = :gate OR number = :gate
-    """)
-
-
 def _let_through(batch: WriteBatch, tasks: str) -> None:
     """Accept those that nobody works on, and that waited for nothing but a gate."""
     accept_reported(batch, tasks)
-    graph.accept_finished_groups(batch, tasks)
+    states.accept_finished_groups(batch, tasks)
 
 
-def _record(batch: WriteBatch, status: str) -> Answer[Gate]:
-    # The last row on each task says exactly which text was decided on.
-    as_of = json_array(
-        "(SELECT max(seq) FROM journal WHERE subject = t.id)",
-        f"FROM task t WHERE t.number IN ({ITS_TASKS})",
-    )
-    body = decision_json("g.status", notes="g.notes", revision="g.revision", as_of=as_of)
-    batch.record(f"gate.{status}", "g.id", body, THIS_GATE)
+def _decide(batch: WriteBatch, request: Decide, decision: Decision) -> Answer[Gate]:
+    decide_gate(batch, f"(SELECT g.number {THIS_GATE})", decision, request.notes)
     _let_through(batch, ITS_TASKS)
     return THE_GATE
 
@@ -125,32 +109,26 @@ def approve_gate(batch: WriteBatch, request: Approve) -> Answer[Gate]:
     """Let a gate's tasks go ahead as they stand. If one is edited later, it is gated again."""
     batch.bind(**dict(request))
     batch.require(*MAY_DECIDE, IS_AS_IT_WAS_READ)
-    _decide(batch, "approved")
-    return _record(batch, "approved")
+    return _decide(batch, request, "approved")
 
 
 @operation("POST /v1/gates/{gate}/edit", role=Role.MEMBER)
 def edit_gate(batch: WriteBatch, request: EditGate) -> Answer[Gate]:
     """Approve with changes: to one task's text, in notes for the workers, or both."""
-    changes = {name: value for name, value in request if name in SHOWN_FIELDS and value is not None}
+    changes = {name: value for name, value in request if name in TEXT_FIELDS and value is not None}
     if not (changes or request.notes):
         raise TallyError("INVALID_BODY", "Send `title`, `body`, `acceptance` or `notes`.")
     batch.bind(**dict(request))
     batch.require(*MAY_DECIDE, IS_AS_IT_WAS_READ)
     if changes:
-        batch.run(f"""
-            UPDATE op SET task = (
-                SELECT iif(count(*) = 1, task, NULL) FROM ({ITS_TASKS})
-                WHERE :task IS NULL OR task = {task_number(":task")}
-            )
-        """)
+        batch.turn_to(f"""(
+            SELECT iif(count(*) = 1, task, NULL) FROM ({ITS_TASKS})
+            WHERE :task IS NULL OR task = {task_number(":task")}
+        )""")
         batch.require(NAMES_ONE_TASK)
-        ask_again(batch, "@task")  # Its other gates have not seen the new text.
-        batch.bind(gate=request.gate)
         start_over(batch, "@task")
         change_fields(batch, changes)
-    _decide(batch, "approved")
-    return _record(batch, "approved")
+    return _decide(batch, request, "approved")
 
 
 @operation("POST /v1/gates/{gate}/reject", role=Role.MEMBER)
@@ -158,8 +136,7 @@ def reject_gate(batch: WriteBatch, request: Decide) -> Answer[Gate]:
     """Refuse. The gate's tasks stay held."""
     batch.bind(**dict(request))
     batch.require(*MAY_DECIDE)
-    _decide(batch, "rejected")
-    return _record(batch, "rejected")
+    return _decide(batch, request, "rejected")
 
 
 @operation("PUT /v1/agents/{name}/approver", role=Role.OPERATOR)
@@ -167,17 +144,15 @@ def set_approver(batch: WriteBatch, request: SetApprover) -> Answer[Approver]:
     """Let a member decide gates, or stop it."""
     batch.bind(**dict(request))
     batch.require(active_member("name"), IS_NOT_A_SESSION)
-    batch.run("UPDATE agent SET approver = :approver WHERE name = :name")
-    body = json_object(name=":name", approver=json_bool(":approver"))
-    batch.record("agent.edited", "a.id", body, "FROM agent a WHERE a.name = :name")
-    return Answer(Approver, body)
+    if request.approver:
+        announce_gates(batch, "(SELECT name FROM agent WHERE name = :name AND NOT approver)")
+    return Answer(Approver, mark_approver(batch))
 
 
-def settle_gates(batch: WriteBatch, limit: int) -> None:
+def settle_gates(batch: WriteBatch, limit: int) -> str:
     """The upkeep job. What waited only for a deadline's approval is accepted here."""
-    batch.run(f"UPDATE op SET mark = {JOURNAL_END}")
     end_lapsed_gates(batch)
+    ended = batch.keep("ended", "changes()")
     by_deadline = "SELECT number FROM gate WHERE status = 'approved' AND decided_by IS NULL"
     _let_through(batch, f"SELECT task FROM gated WHERE gate IN ({by_deadline})")
-    expired = "SELECT subject FROM journal WHERE seq > @mark AND kind = 'gate.expired'"
-    batch.run(f"UPDATE gate SET status = status WHERE id IN ({expired})")  # To count them.
+    return ended

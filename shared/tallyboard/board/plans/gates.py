@@ -6,11 +6,12 @@ from pydantic import Field, StringConstraints
 
 from tallyboard.board.plans.steps import MAX_TASKS, find_plan
 from tallyboard.board.tasks.access import task_number
-from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS, end_lapsed_gates, gate_tasks
+from tallyboard.board.tasks.gates import end_lapsed_gates, put_gate
+from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS
 from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Description, Line, Reference, Request, Result, to_json
-from tallyboard.core.kernel.identity import Role, new_id
+from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
 from tallyboard.core.store.guards import Guard, finds_none, refuse
@@ -110,24 +111,11 @@ NONE_WAS_REJECTED = finds_none(
 )
 
 
-def insert_gate(batch: WriteBatch, asked: Question, tasks: str) -> None:
-    """Bind `gate` to a new gate on `tasks`, a SELECT of their numbers."""
+def insert_gate(batch: WriteBatch, asked: Question, tasks: str) -> str:
+    """Put a new gate on `tasks`, a SELECT of their numbers. Returns its id."""
     if asked.on_expiry == "approve":
         batch.require(IS_AN_APPROVER)
-    batch.bind(gate=new_id("gat"))
-    batch.run(
-        f"""
-        INSERT INTO gate (
-            id, status, plan, requester, created_at, deadline_at, on_expiry, risk, question
-        )
-        VALUES (
-            :gate, 'pending', (SELECT plan FROM step WHERE task IN ({tasks})), @agent, @now,
-            @now + :deadline_seconds, :on_expiry, :risk, :question
-        )
-        """,
-        **{name: getattr(asked, name) for name in Question.model_fields},
-    )
-    gate_tasks(batch, tasks, replacing="rejected")
+    return put_gate(batch, tasks, **{name: getattr(asked, name) for name in Question.model_fields})
 
 
 @operation("POST /v1/gates", role=Role.MEMBER, status=201)
@@ -141,7 +129,7 @@ def raise_gate(batch: WriteBatch, request: RaiseGate) -> Answer[Gate]:
     end_lapsed_gates(batch)
     if request.on_expiry == "approve" and not batch.by_operator:
         batch.require(IS_AN_APPROVER, NONE_WAS_REJECTED)
-    insert_gate(batch, request, NAMED)
+    batch.bind(gate=insert_gate(batch, request, NAMED))
     return THE_GATE
 
 

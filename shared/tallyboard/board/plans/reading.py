@@ -6,11 +6,12 @@ from tallyboard.board.plans import outlook
 from tallyboard.board.plans.budgets import SPENT, Limits
 from tallyboard.board.plans.gates import GATE, Gate
 from tallyboard.board.plans.steps import BUDGET, THIS_PLAN, Kind, OnePlan, find_plan
-from tallyboard.board.projects.projects import PROJECT_KEY
+from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.board.routing.frames import Frame
 from tallyboard.board.tasks.holds import GATE_STATUS, GATES_OF
 from tallyboard.board.tasks.models import Status
-from tallyboard.board.tasks.view import ATTEMPTS, HELD, READY, STATUS, WITH_LEASE
+from tallyboard.board.tasks.readiness import READY
+from tallyboard.board.tasks.status import ATTEMPTS, HELD, STATUS, WITH_LEASE, result_of
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Key, Result
 from tallyboard.core.kernel.identity import Role
@@ -87,9 +88,7 @@ class PlanPage(Page[PlanSummary]):
 
 STEPS = f"""
     FROM step s CROSS JOIN task t ON t.number = s.task {WITH_LEASE}
-    LEFT JOIN delivery d ON t.status = 'accepted' AND d.number = (
-        SELECT max(number) FROM delivery WHERE task = t.number AND verdict = 'accepted'
-    )
+    LEFT JOIN delivery d ON d.number = {result_of("t")}
     WHERE s.plan = p.id AND s.reported IS NOT 'dropped'
 """
 STEP = json_object(

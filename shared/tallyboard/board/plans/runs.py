@@ -10,9 +10,10 @@ from tallyboard.board.plans.steps import THIS_PLAN, Budget, OnePlan, PlanTask
 from tallyboard.board.routing.frames import GivenFrame
 from tallyboard.board.routing.roster import load_roster
 from tallyboard.board.routing.router import route
-from tallyboard.board.tasks import verdicts
+from tallyboard.board.tasks import states
 from tallyboard.board.tasks.deliveries import DeliverTask, record_delivery
-from tallyboard.board.tasks.holds import end_lapsed_gates, no_gate_holds
+from tallyboard.board.tasks.gates import end_lapsed_gates
+from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.leases import HOLDS_LEASE
 from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.kernel.batches import Answer, WriteBatch
@@ -122,16 +123,16 @@ def expand_run(batch: WriteBatch, request: ExpandRun) -> Answer[Planned]:
 
     steps.find_plan(batch, request.plan)
     batch.bind(task=PLANNING, fence=request.fence)
-    batch.carry(task=PLANNING_TASK)
-    batch.require(IS_UNEXPANDED, HOLDS_LEASE, no_gate_holds("CONFLICT"))
+    batch.about(PLANNING_TASK)
+    batch.require(IS_UNEXPANDED, HOLDS_LEASE, UNGATED)
     end_lapsed_gates(batch)
     content = to_json({"tasks": [task.given() for task in request.tasks]})
     said: dict[str, Any] = {"fence": request.fence, "notes": request.notes, "model": request.model}
-    record_delivery(batch, DeliverTask(task=0, content=content, **said))
+    delivery = record_delivery(batch, DeliverTask(task=0, content=content, **said))
     batch.run(f"UPDATE plan SET notes = :notes WHERE id = {PLAN_ID}")
     batch.record(
         "plan.edited", "p.id", "json_object('notes', :notes)", f"{THIS_PLAN} AND :notes > ''"
     )
-    verdicts.accept(batch, by="auto", only_if="true")
-    steps.add_steps(batch, declared, cause="(SELECT seq FROM delivery WHERE number = @delivery)")
+    states.accept(batch, "@task", "auto", delivery)
+    steps.add_steps(batch, declared, cause=f"(SELECT seq FROM delivery WHERE number = {delivery})")
     return answer_planned(batch, [[PLANNING], *waves])

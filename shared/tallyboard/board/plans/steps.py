@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from tallyboard.board.plans import graphs
-from tallyboard.board.projects.projects import PROJECT_KEY, use_project
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import use_project
 from tallyboard.board.tasks import posting
-from tallyboard.board.tasks.graph import LINKS
-from tallyboard.board.tasks.models import MAX_DEPENDENCIES, Acceptance, Review
+from tallyboard.board.tasks.fields import DEFAULTS, MAX_DEPENDENCIES, Acceptance, Review
+from tallyboard.board.tasks.graph import LINKS, link
 from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.kernel.batches import ReadBatch, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Body, Reference, Request, Title, Word, to_json
@@ -126,10 +127,10 @@ def as_steps(tasks: Sequence[PlanTask]) -> tuple[list[dict[str, Any]], list[list
 
 
 def add_steps(batch: WriteBatch, steps: list[dict[str, Any]], cause: str = "NULL") -> None:
-    """Bind `steps`, and give the plan those whose keys it lacks, numbered from `@mark`."""
+    """Bind `steps`, and give the plan those whose keys it lacks."""
     batch.bind(steps=to_json([{**step, "id": new_id("tsk")} for step in steps]))
-    batch.run(f"UPDATE op SET mark = {posting.NEXT_NUMBER}")
-    posting.bind_fields(batch, posting.DEFAULTS)
+    first = batch.keep("first_new", posting.NEXT_NUMBER)
+    posting.bind_fields(batch, DEFAULTS)
     given = {
         name: f"n.value ->> '{name}'"
         for name in ["id", "title", "acceptance", "body", "lane", "review"]
@@ -150,16 +151,13 @@ def add_steps(batch: WriteBatch, steps: list[dict[str, Any]], cause: str = "NULL
             value -> 'order_only', value ->> 'owner', value ->> 'declared'
         FROM json_each(:steps) n CROSS JOIN task t ON t.id = n.value ->> 'id'
     """)
-    batch.run(f"""
-        INSERT OR IGNORE INTO edge (waiter, kind, blocker)
-        SELECT waiter, 'dependency', blocker FROM ({WANTED_EDGES}) WHERE waiter >= @mark
-    """)
+    link(batch, f"SELECT * FROM ({WANTED_EDGES}) WHERE waiter >= {first}")
     place = json_object("s", "plan key role owner", order_only="json(s.order_only)")
     batch.record(
         "task.created",
         "t.id",
         posting.created_json(depends_on=LINKS["depends_on"], step=place),
-        "FROM step s CROSS JOIN task t ON t.number = s.task WHERE s.task >= @mark",
+        f"FROM step s CROSS JOIN task t ON t.number = s.task WHERE s.task >= {first}",
         parent=f"coalesce({cause}, (SELECT min(seq) FROM journal WHERE subject = s.plan))",
     )
 

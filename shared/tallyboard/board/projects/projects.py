@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.errors import Code
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import (
@@ -43,10 +44,6 @@ class PutProject(Request):
     aliases: Annotated[list[Key], Field(max_length=20), AfterValidator(unique)] | None = None
     """Other keys that mean this project. They replace the ones it has."""
     repo: Repo | None = None
-
-
-PROJECT_KEY = "coalesce((SELECT project FROM project_alias WHERE alias = :project), :project)"
-"""The key that the argument `project`, a key or an alias, stands for."""
 
 
 def project_exists(code: Code = "INVALID_BODY") -> Guard:

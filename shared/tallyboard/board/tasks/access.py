@@ -1,6 +1,6 @@
 """Finding the task that a request names, and who may act on it."""
 
-from tallyboard.board.tasks.view import JOIN_THIS_TASK, PUBLIC, STATUS
+from tallyboard.board.tasks.status import JOIN_THIS_TASK, PUBLIC, STATUS
 from tallyboard.core.kernel.batches import ReadBatch
 from tallyboard.core.store.guards import Guard, Refusal, refuse
 
@@ -33,7 +33,7 @@ IS_THE_TEAMS = rule(
 def find_task(batch: ReadBatch, task: str | int) -> None:
     """Make `task` the batch's `@task`. To a guest, a team task does not exist."""
     batch.bind(task=task)
-    batch.carry(task=task_number(":task"))
+    batch.about(task_number(":task"))
     batch.require(IS_PUBLIC if batch.by_guest else EXISTS)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.attempts import record_task
-from tallyboard.board.tasks.view import PUBLIC
+from tallyboard.board.tasks.status import PUBLIC
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
 from tallyboard.core.kernel.fields import KIB, Reference, Request, Result, Sha256, Title

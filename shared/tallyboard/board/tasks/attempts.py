@@ -2,8 +2,9 @@
 
 from typing import Any, Literal
 
-from tallyboard.board.tasks.view import LAPSED, status_after_failure
+from tallyboard.board.tasks.status import LAPSED, status_after_failure
 from tallyboard.core.kernel.batches import WriteBatch, json_object
+from tallyboard.core.kernel.kinds import Kind
 
 FIRST_BACKOFF_SECONDS = 5
 MAX_BACKOFF_SECONDS = 600
@@ -74,6 +75,6 @@ def end_lapsed_leases(batch: WriteBatch, limit: int) -> None:
     end_leases(batch, f"l.task IN ({oldest})", "expired")
 
 
-def record_task(batch: WriteBatch, kind: str, body: str, **args: Any) -> None:
+def record_task(batch: WriteBatch, kind: Kind, body: str, **args: Any) -> None:
     """Journal a change to this task. `body` can name its columns as `t`."""
     batch.record(kind, "t.id", body, "FROM task t WHERE t.number = @task", **args)

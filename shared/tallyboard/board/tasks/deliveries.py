@@ -6,13 +6,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import StringConstraints, model_validator
 
-from tallyboard.board.tasks import artifacts, guests, verdicts
+from tallyboard.board.tasks import artifacts, guests, states
 from tallyboard.board.tasks.access import find_task, rule
 from tallyboard.board.tasks.attempts import record_task
-from tallyboard.board.tasks.holds import end_lapsed_gates, no_gate_holds
+from tallyboard.board.tasks.fields import Mode
+from tallyboard.board.tasks.gates import end_lapsed_gates
+from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.leases import HOLDS_LEASE, UnderLease
-from tallyboard.board.tasks.models import Delivery, Mode, OneTask, Status, VerifyMode
-from tallyboard.board.tasks.view import DELIVERY, THIS_TASK, UNBLOCKED
+from tallyboard.board.tasks.models import Delivery, OneTask, Status, VerifyMode
+from tallyboard.board.tasks.readiness import UNBLOCKED
+from tallyboard.board.tasks.status import THIS_TASK
+from tallyboard.board.tasks.view import DELIVERY
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import KIB, Line, Notes, Result, Sha256, Url
@@ -91,6 +95,14 @@ RESULT = {
     "status": "t.status",
 }
 
+WORKED_ON = """iif(
+    t.mode = 'open', t.revision,
+    (SELECT task_revision FROM lease WHERE task = t.number AND fence = t.fence)
+)"""
+"""The revision of the task `t` that is being delivered on."""
+NEEDS_NO_REVIEW = f"""t.review = 'auto' AND t.reviewer IS NULL
+    AND coalesce({WORKED_ON}, t.revision) = t.revision"""
+
 MAY_DELIVER = (
     replace(HOLDS_LEASE, condition=f"t.mode = 'open' OR {HOLDS_LEASE.condition}"),
     rule(
@@ -103,7 +115,7 @@ MAY_DELIVER = (
         refuse("NOT_CLAIMABLE", "Task {task} is not ready, or is assigned to someone else."),
         "NULL",
     ),
-    no_gate_holds("CONFLICT"),
+    UNGATED,
     Guard(
         "(SELECT role FROM step WHERE task = @task) IS NOT 'planning'",
         refuse("CONFLICT", "Task {task} plans a run. Hand its tasks to expand_run instead."),
@@ -120,15 +132,15 @@ def deliver_task(batch: WriteBatch, request: DeliverTask) -> Answer[Delivered]:
     if batch.by_guest:
         batch.require(guests.HAS_FEW_UNREVIEWED)
     end_lapsed_gates(batch)
-    record_delivery(batch, request)
+    delivery = record_delivery(batch, request)
     if not batch.by_guest:
-        verdicts.accept(batch, by="auto", only_if="t.review = 'auto' AND t.reviewer IS NULL")
+        states.accept(batch, "@task", "auto", delivery, only_if=NEEDS_NO_REVIEW)
     answer = json_object(task_id="t.id", **RESULT)
     return Answer(Delivered, f"(SELECT {answer} FROM task t WHERE t.number = @task)")
 
 
-def record_delivery(batch: WriteBatch, request: DeliverTask) -> None:
-    """Deliver `@task`, and make the delivery `@delivery`."""
+def record_delivery(batch: WriteBatch, request: DeliverTask) -> str:
+    """Deliver `@task`. Returns the delivery's number."""
     batch.bind(
         delivery_id=new_id("dlv"),
         sha256=request.content_sha256,
@@ -153,6 +165,7 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> None:
         "number title body acceptance repo author visibility",  # As they stand, for the receipt.
         **RESULT,
         fence=fence,
+        task_revision=WORKED_ON,
         url=":url",
         commit=":commit",
         notes=":notes",
@@ -160,17 +173,17 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> None:
         by_guest="json('true')" if batch.by_guest else "json('false')",
     )
     record_task(batch, "task.delivered", body)
-    batch.carry(delivery="(SELECT coalesce(max(number), 0) + 1 FROM delivery)")
     batch.run(f"""
         INSERT INTO delivery (
-            number, id, task, fence, agent, by_guest, untrusted, pending, seq, content_sha256,
-            verify_mode, delivered_at, url, commit_id, notes, model
+            id, task, fence, agent, by_guest, untrusted, pending, seq, content_sha256,
+            verify_mode, delivered_at, url, commit_id, notes, model, task_revision
         )
-        SELECT @delivery, :delivery_id, t.number, {fence}, @agent, :by_guest, :by_guest, true,
+        SELECT :delivery_id, t.number, {fence}, @agent, :by_guest, :by_guest, true,
             last_insert_rowid(), :sha256, :verify_mode, @now, :url, :commit, :notes,
-            :model
+            :model, {WORKED_ON}
         FROM task t WHERE t.number = @task
     """)
+    return "(SELECT number FROM delivery WHERE id = :delivery_id)"
 
 
 def _content(content: str, request: DeliverTask) -> bytes:

@@ -4,7 +4,8 @@ from typing import Literal
 
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.models import Delivery, OneTask, Task
-from tallyboard.board.tasks.view import DELIVERY, LAPSED, this_task
+from tallyboard.board.tasks.status import LAPSED
+from tallyboard.board.tasks.view import DELIVERY, this_task
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.identity import Role

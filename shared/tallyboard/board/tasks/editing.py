@@ -1,73 +1,49 @@
 """Editing a task's fields."""
 
-from tallyboard.board.projects.projects import PROJECT_KEY, use_project
-from tallyboard.board.tasks import graph, guests
+from typing import TYPE_CHECKING
+
+from pydantic import create_model
+
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import use_project
+from tallyboard.board.tasks import guests, states
 from tallyboard.board.tasks.access import find_own_task, rule
-from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases, record_task
+from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases
+from tallyboard.board.tasks.changes import change_fields
 from tallyboard.board.tasks.details import TaskDetails, answer_details
-from tallyboard.board.tasks.holds import SHOWN_FIELDS, ask_again
-from tallyboard.board.tasks.lifecycle import publish, unpublish
-from tallyboard.board.tasks.models import (
+from tallyboard.board.tasks.fields import (
     Acceptance,
     Dependencies,
-    Labels,
-    LeaseHours,
-    MaxAttempts,
-    Mode,
-    OneTask,
-    Priority,
-    Review,
-    Visibility,
+    TaskFields,
 )
-from tallyboard.board.tasks.posting import (
-    ASSIGNEE_CAN_SEE_IT,
-    COLUMNS,
-    MARKS,
-    bind_fields,
-    check_links,
-)
+from tallyboard.board.tasks.lifecycle import publish, unpublish
+from tallyboard.board.tasks.models import OneTask
+from tallyboard.board.tasks.posting import ASSIGNEE_CAN_SEE_IT, bind_fields, check_links
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.core.kernel.batches import Answer, WriteBatch
+from tallyboard.core.kernel.deriving import for_editing
 from tallyboard.core.kernel.fields import (
-    AgentName,
-    Body,
-    Key,
-    Line,
-    Metadata,
     Reference,
-    Repo,
-    Time,
     Title,
-    Word,
     unset,
 )
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.store.guards import refuse
 
+if TYPE_CHECKING:
 
-class EditTask(OneTask):
+    class EditedFields(TaskFields, OneTask): ...
+
+else:
+    EditedFields = create_model("EditedFields", __base__=OneTask, **for_editing(TaskFields))
+
+
+class EditTask(EditedFields):
     title: Title = unset()
     acceptance: Acceptance = unset()
-    body: Body = unset()
-    repo: Repo | None = None
-    project: Key | None = None
-    mode: Mode = unset()
-    lease_hours: LeaseHours = unset()
-    priority: Priority = unset()
     depends_on: Dependencies = unset()
     parent: Reference | None = None
-    group: bool = unset()
-    assignee: AgentName | None = None
-    review: Review = unset()
-    reviewer: AgentName | None = None
-    visibility: Visibility = unset()
-    max_attempts: MaxAttempts = unset()
-    not_before: Time | None = None
-    labels: Labels = unset()
-    lane: Word | None = None
-    external_id: Line | None = None
-    metadata: Metadata = unset()
     draft: bool = unset()
 
 
@@ -125,10 +101,6 @@ def edit_task(batch: WriteBatch, request: EditTask) -> Answer[TaskDetails]:
         end_leases(batch, "l.task = @task AND l.by_guest", "ended", "The task is no longer public.")
 
     draft = given.pop("draft", None)
-    if reworded := [f"{name} IS NOT :{name}" for name in SHOWN_FIELDS if name in given]:
-        ask_again(
-            batch, f"SELECT number FROM task WHERE number = @task AND ({' OR '.join(reworded)})"
-        )
     if given:
         change_fields(batch, given)
     if given.keys() & {"assignee", "visibility"}:
@@ -136,34 +108,5 @@ def edit_task(batch: WriteBatch, request: EditTask) -> Answer[TaskDetails]:
     if draft is not None:
         (unpublish if draft else publish)(batch)
     if given.keys() & {"depends_on", "group", "reviewer"}:
-        graph.accept_finished_groups(batch, "@task")
-    if "parent" in given:
-        graph.accept_finished_groups(batch, f"@mark, {graph.PARENT}")
+        states.accept_finished_groups(batch, "@task")
     return answer_details(batch)
-
-
-def change_fields(batch: WriteBatch, given: dict[str, object]) -> None:
-    """Store and journal the fields of `@task` that are `given`, and already bound."""
-    columns = {name: forms for name, forms in COLUMNS.items() if name in given}
-    changes = [f"{column} = {value}" for column, value, _ in columns.values()]
-    body = {name: journalled for name, (_, _, journalled) in columns.items()}
-    if "title" in given:
-        changes.append("featured = iif(title = :title, featured, @agent = 'operator')")
-        body["featured"] = MARKS["featured"]
-    if batch.by_guest:
-        changes.append("untrusted = true")
-        body["untrusted"] = MARKS["untrusted"]
-    if "depends_on" in given:
-        body["depends_on"] = graph.DEPENDENCY_IDS
-    if "parent" in given:
-        body["parent"] = graph.PARENT_ID
-
-    if changes:
-        batch.run(f"UPDATE task SET {', '.join(changes)} WHERE number = @task")
-    record_task(batch, "task.edited", json_object(**body))
-    if "depends_on" in given:
-        graph.replace_dependencies(batch)
-    if "parent" in given:
-        graph.replace_parent(batch)
-    if given.keys() & {"depends_on", "parent"}:
-        batch.require(graph.ACYCLIC)

@@ -1,8 +1,7 @@
 """Dependencies and children. Both are edges from a task that waits to one that blocks it."""
 
 from tallyboard.board.tasks.access import task_number
-from tallyboard.board.tasks.holds import ungated
-from tallyboard.core.kernel.batches import WriteBatch, json_array, json_object
+from tallyboard.core.kernel.batches import WriteBatch, json_array
 from tallyboard.core.kernel.fields import to_json
 from tallyboard.core.store.guards import Guard, finds_none, refuse
 
@@ -24,6 +23,10 @@ LINKS = {
         WHERE e.blocker = t.number AND kind = 'child'
     )""",
 }
+_OWN = "SELECT blocker FROM edge WHERE waiter = @task AND kind = 'dependency'"
+DEPENDENCIES_DIFFER = f"""(
+    EXISTS ({DEPENDENCIES} EXCEPT {_OWN}) OR EXISTS ({_OWN} EXCEPT {DEPENDENCIES})
+)"""
 OPEN_BLOCKERS = f"(SELECT count(*) {_BLOCKERS} AND o.status != 'accepted')"
 
 DEPENDENCIES_EXIST = finds_none(
@@ -96,51 +99,23 @@ def replace_dependencies(batch: WriteBatch) -> None:
     """)
 
 
-def replace_parent(batch: WriteBatch) -> None:
-    """Move this task to `:parent`, leaving its former parent in `@mark`."""
-    batch.run(f"UPDATE op SET mark = ({WAITERS} AND kind = 'child')")
+def replace_parent(batch: WriteBatch) -> str:
+    """Move this task to `:parent`. Returns its former parent."""
+    former = batch.keep("former_parent", f"({WAITERS} AND kind = 'child')")
     batch.run(f"""
         DELETE FROM edge WHERE blocker = @task AND kind = 'child' AND waiter IS NOT {PARENT}
     """)
     add_to_parent(batch)
+    return former
 
 
-def accept_finished_groups(batch: WriteBatch, candidates: str, only_if: str = "true") -> None:
-    """Accept the groups among `candidates` that wait for nothing, and those that this finishes.
-
-    `only_if` is a cheap test that spares the search.
-
-    `near` is every group that waits on a finished one, at any remove. Of those, `stuck` ones wait
-    for something else too, or for a stuck one. A trigger cannot do this, as it cannot recurse.
-    """
-    finished = f"""
-        WITH RECURSIVE near (number) AS (
-            SELECT number FROM task NOT INDEXED
-            WHERE number IN ({candidates}) AND blockers = 0 AND is_group AND status = 'open'
-            UNION
-            SELECT waiter FROM near CROSS JOIN edge ON blocker = near.number
-            CROSS JOIN task w ON w.number = waiter WHERE is_group AND status = 'open'
-        ), stuck (number) AS (
-            SELECT w.number FROM near CROSS JOIN task w ON w.number = near.number
-            WHERE reviewer NOT NULL OR NOT {ungated("w.number")}
-                OR NOT EXISTS (SELECT 1 FROM edge WHERE waiter = w.number AND kind = 'child')
-                OR blockers > (
-                    SELECT count(*) FROM near n
-                    CROSS JOIN edge ON blocker = n.number AND waiter = w.number
-                )
-            UNION
-            SELECT waiter FROM stuck CROSS JOIN edge ON blocker = stuck.number
-        )
-        SELECT number FROM near EXCEPT SELECT number FROM stuck
-    """
-    batch.record(
-        "task.accepted",
-        "t.id",
-        json_object(status="'accepted'", closed_at="@now", by="'children'"),
-        f"FROM task t WHERE {only_if} AND t.number IN ({finished})",
-    )
-    just_recorded = "SELECT subject FROM journal ORDER BY seq DESC LIMIT changes()"
+def link(batch: WriteBatch, pairs: str) -> None:
+    """Add the dependencies that `pairs` selects as `waiter` and `blocker`."""
     batch.run(f"""
-        UPDATE task SET status = 'accepted', accepted_at = @now, closed_at = @now
-        WHERE id IN ({just_recorded})
+        INSERT OR IGNORE INTO edge (waiter, kind, blocker)
+        SELECT waiter, 'dependency', blocker FROM ({pairs})
     """)
+
+
+def unlink(batch: WriteBatch, pairs: str) -> None:
+    batch.run(f"DELETE FROM edge WHERE kind = 'dependency' AND (waiter, blocker) IN ({pairs})")

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from tallyboard.board.tasks.access import rule
-from tallyboard.board.tasks.view import HELD, STATUS, WITH_LEASE
+from tallyboard.board.tasks.fields import STORED
+from tallyboard.board.tasks.status import HELD, STATUS, WITH_LEASE
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import WriteBatch, json_object
 from tallyboard.core.store.guards import Guard, refuse
@@ -15,17 +16,7 @@ MAX_LEASES = 3
 MAX_UNREVIEWED = 3
 RETAKE_SECONDS = 3600
 
-TEAM_FIELDS = (
-    "project",
-    "parent",
-    "group",
-    "depends_on",
-    "priority",
-    "lane",
-    "assignee",
-    "review",
-    "reviewer",
-)
+TEAM_FIELDS = [*(name for name, x in STORED.items() if not x.guests), "parent", "depends_on"]
 
 _DELIVERIES = "FROM delivery d CROSS JOIN task t ON t.number = d.task WHERE d.agent = @agent"
 

@@ -6,7 +6,7 @@ from pydantic import StringConstraints
 
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.leases import HOLDS_LEASE, LEASE, Lease, UnderLease
-from tallyboard.board.tasks.view import THIS_TASK
+from tallyboard.board.tasks.status import THIS_TASK
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import AgentName, Notes
 from tallyboard.core.kernel.identity import Role
@@ -41,11 +41,14 @@ def hand_off_task(batch: WriteBatch, request: HandOff) -> Answer[Lease]:
     """)
     ttl = f"iif(a.departs_at IS NULL, t.lease_hours * 3600, {LEASE_SECONDS})"
     batch.run(f"""
-        INSERT INTO lease (task, fence, state, agent, by_guest, ttl_seconds, claimed_at, expires_at)
-        SELECT t.number, t.fence, 'live', a.name, false, {ttl}, @now, @now + {ttl}
+        INSERT INTO lease (
+            task, fence, state, agent, by_guest, ttl_seconds, claimed_at, expires_at, task_revision
+        )
+        SELECT t.number, t.fence, 'live', a.name, false, {ttl}, @now, @now + {ttl},
+            (SELECT task_revision FROM lease WHERE task = t.number AND fence = t.fence - 1)
         FROM task t, agent a WHERE t.number = @task AND a.name = :to
     """)
     changed = {"status": "t.status", "assignee": "t.assignee", "notes": ":notes"}
-    body = json_object("l", "agent fence expires_at", **changed)
+    body = json_object("l", "agent fence expires_at task_revision", **changed)
     batch.record("task.handed_off", "t.id", body, THIS_TASK)
     return Answer(Lease, f"(SELECT {json_object(**LEASE)} {THIS_TASK})")

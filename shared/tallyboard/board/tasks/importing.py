@@ -4,9 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tallyboard.board.projects.projects import PROJECT_KEY, use_project
-from tallyboard.board.tasks import graph
-from tallyboard.board.tasks.models import (
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import use_project
+from tallyboard.board.tasks import graph, states
+from tallyboard.board.tasks.fields import (
+    DEFAULTS,
     MAX_DEPENDENCIES,
     Acceptance,
     Labels,
@@ -14,13 +16,7 @@ from tallyboard.board.tasks.models import (
     Review,
     Visibility,
 )
-from tallyboard.board.tasks.posting import (
-    DEFAULTS,
-    NEXT_NUMBER,
-    bind_fields,
-    insert_task,
-    record_created,
-)
+from tallyboard.board.tasks.posting import NEXT_NUMBER, bind_fields, insert_task, record_created
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import (
     Body,
@@ -111,7 +107,7 @@ def import_tasks(batch: WriteBatch, request: ImportTasks) -> Answer[Imported]:
     is never ready too early, even if the import is interrupted.
     """
     use_project(batch, request.project)
-    batch.carry(mark=NEXT_NUMBER)
+    first = batch.keep("first_new", NEXT_NUMBER)
     defaults = DEFAULTS | {
         "project": request.project,
         "review": request.review,
@@ -122,10 +118,10 @@ def import_tasks(batch: WriteBatch, request: ImportTasks) -> Answer[Imported]:
         _import_task(batch, task)
     if any(task.parent and task.status == "accepted" for task in request.tasks):
         # Only now, since a later issue of the batch can be an open child of the same group.
-        parents = "SELECT waiter FROM edge WHERE blocker >= @mark AND kind = 'child'"
-        graph.accept_finished_groups(batch, parents)
+        parents = f"SELECT waiter FROM edge WHERE blocker >= {first} AND kind = 'child'"
+        states.accept_finished_groups(batch, parents)
     batch.bind(external_ids=to_json([task.external_id for task in request.tasks]))
-    outcome = json_object("t", "external_id status", task_id="t.id", created="t.number >= @mark")
+    outcome = json_object("t", "external_id status", task_id="t.id", created=f"t.number >= {first}")
     return Answer(Imported, json_object(items=json_array(outcome, _named("external_ids"))))
 
 
@@ -140,7 +136,7 @@ def _import_task(batch: WriteBatch, task: ImportedTask) -> None:
     )
     # With no `@task`, every statement below passes over an issue that is already here.
     known = f"EXISTS (SELECT 1 {_BY_EXTERNAL_ID} AND t.external_id = :external_id)"
-    batch.run(f"UPDATE op SET task = iif({known}, NULL, {NEXT_NUMBER})")
+    batch.turn_to(f"iif({known}, NULL, {NEXT_NUMBER})")
     finished_at = "min(coalesce(:closed_at, @now), @now)"
     insert_task(
         batch,
@@ -163,4 +159,4 @@ def _import_task(batch: WriteBatch, task: ImportedTask) -> None:
         batch.require(graph.ACYCLIC)
     record_created(batch, **graph.LINKS)
     if task.group and task.status == "open":
-        graph.accept_finished_groups(batch, "@task")
+        states.accept_finished_groups(batch, "@task")

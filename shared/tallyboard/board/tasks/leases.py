@@ -6,14 +6,17 @@ from typing import Any
 from tallyboard.board.tasks import guests
 from tallyboard.board.tasks.access import find_task, rule
 from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases
-from tallyboard.board.tasks.holds import end_lapsed_gates, no_gate_holds
+from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.models import OneTask, Status, Task
-from tallyboard.board.tasks.view import HELD, THIS_TASK, task_json
+from tallyboard.board.tasks.readiness import IS_FOR_THE_CALLER, IS_READY
+from tallyboard.board.tasks.status import HELD, THIS_TASK
+from tallyboard.board.tasks.view import task_json
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Count, Description, Notes, Result
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
+from tallyboard.core.sessions import LEASE_SECONDS
 from tallyboard.core.store.guards import refuse
 
 
@@ -64,43 +67,6 @@ NEEDS_A_LEASE = rule(
 )
 
 
-def _claimed(args: Mapping[str, Any], holder: list[Any]) -> Exception:
-    name, is_the_caller = holder
-    step = ", which is you. Go on with it." if is_the_caller else ". Take another with `next`."
-    return TallyError("NOT_CLAIMABLE", f"Task {args['task']} is claimed by {name}{step}")
-
-
-IS_READY = (
-    rule("t.status != 'claimed'", _claimed, "json_array(l.agent, l.agent = @agent)"),
-    rule(
-        "t.status = 'open'",
-        refuse("NOT_CLAIMABLE", "Task {task} is {detail}, not open. Take another with `next`."),
-        "t.status",
-    ),
-    rule(
-        "NOT t.is_group",
-        refuse("NOT_CLAIMABLE", "Task {task} is a group. Work on its children instead."),
-        "NULL",
-    ),
-    rule(
-        "t.blockers = 0",
-        refuse("NOT_CLAIMABLE", "Task {task} waits for other tasks. Take another with `next`."),
-        "NULL",
-    ),
-    rule(
-        "coalesce(t.not_before, 0) <= @now",
-        refuse("NOT_CLAIMABLE", "Task {task} does not start for another {detail} s."),
-        "t.not_before - @now",
-    ),
-    rule(
-        "coalesce(t.assignee, @agent) = @agent",
-        refuse("NOT_CLAIMABLE", "Task {task} is assigned to {detail}. Take another with `next`."),
-        "t.assignee",
-    ),
-    no_gate_holds("NOT_CLAIMABLE"),
-)
-
-
 def _not_held(args: Mapping[str, Any], state: str | None) -> Exception:
     """`state` is that of the caller's last lease under its fence. A live one has lapsed."""
     task = f"task {args['task']}"
@@ -142,15 +108,17 @@ def grant_lease(batch: WriteBatch, ttl_seconds: int | None) -> str:
     batch.run(
         f"""
         INSERT INTO lease (
-            task, fence, state, agent, by_guest, ttl_seconds, claimed_at, expires_at, ends_by
+            task, fence, state, agent, by_guest, ttl_seconds, claimed_at, expires_at, ends_by,
+            task_revision
         )
-        SELECT t.number, t.fence, 'live', @agent, :by_guest, {ttl}, @now, {expires_at}, {ends_by}
+        SELECT t.number, t.fence, 'live', @agent, :by_guest, {ttl}, @now, {expires_at}, {ends_by},
+            t.revision
         FROM task t WHERE t.number = @task
         """,
         ttl_seconds=ttl_seconds,
         by_guest=batch.by_guest,
     )
-    body = json_object("l", "agent fence expires_at", status="t.status")
+    body = json_object("l", "agent fence expires_at task_revision", status="t.status")
     batch.record("task.claimed", "t.id", body, THIS_TASK)
     return f"(SELECT {json_object(**LEASE, task=task_json(batch))} {THIS_TASK})"
 
@@ -161,7 +129,7 @@ def claim_task(batch: WriteBatch, request: ClaimTask) -> Answer[Claimed]:
     find_task(batch, request.task)
     end_lapsed_lease(batch)
     end_lapsed_gates(batch)
-    batch.require(NEEDS_A_LEASE, *IS_READY)
+    batch.require(NEEDS_A_LEASE, *IS_READY, IS_FOR_THE_CALLER)
     if batch.by_guest:
         batch.require(guests.HAS_FEW_LEASES, guests.MAY_RETAKE)
     return Answer(Claimed, grant_lease(batch, request.ttl_seconds))
@@ -185,6 +153,16 @@ def renew_lease(batch: WriteBatch, request: RenewLease) -> Answer[Lease]:
         FROM task t WHERE t.number = @task AND l.task = t.number AND l.fence = t.fence
     """)
     return Answer(Lease, f"(SELECT {json_object(**LEASE)} {THIS_TASK})")
+
+
+def renew_on_heartbeat(batch: WriteBatch) -> None:
+    """A key that is no session's can be shared with workers, whose short leases must run out."""
+    is_a_session = "(SELECT departs_at NOT NULL FROM agent WHERE name = @agent)"
+    batch.run(f"""
+        UPDATE lease AS l INDEXED BY live_lease_by_expiry SET expires_at = @now + ttl_seconds
+        WHERE state = 'live' AND {HELD} AND agent = @agent
+            AND (ttl_seconds = {LEASE_SECONDS} OR {is_a_session})
+    """)
 
 
 @operation("POST /v1/tasks/{task}/release", role=Role.GUEST)

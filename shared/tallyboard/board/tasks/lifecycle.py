@@ -1,10 +1,10 @@
 """Publishing, reopening and closing a task."""
 
-from tallyboard.board.tasks import graph, guests
+from tallyboard.board.tasks import guests, states
 from tallyboard.board.tasks.access import find_own_task, rule
-from tallyboard.board.tasks.attempts import STATE, end_lapsed_lease, record_task, take_back
 from tallyboard.board.tasks.models import OneTask, Task
-from tallyboard.board.tasks.view import STATUS, answer_task
+from tallyboard.board.tasks.status import STATUS
+from tallyboard.board.tasks.view import answer_task
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Notes, Result
 from tallyboard.core.kernel.identity import Role
@@ -45,31 +45,22 @@ HAS_FINISHED = rule(
 )
 IS_NOT_CLOSED = rule("t.status != 'closed'", refuse("CONFLICT", "Task {task} is already closed."))
 
-STOP_WAITING_FOR_VERDICTS = "UPDATE delivery SET pending = false WHERE task = @task AND pending"
-
 
 def publish(batch: WriteBatch) -> None:
     batch.require(IS_DRAFT)
-    _open(batch, "task.published")
-    graph.accept_finished_groups(batch, "@task")
+    _check_may_open(batch)
+    states.open_tasks(batch, "@task", "task.published")
 
 
 def unpublish(batch: WriteBatch) -> None:
     batch.require(IS_OPEN)
-    batch.run("UPDATE task SET status = 'draft' WHERE number = @task")
-    record_task(batch, "task.edited", json_object("t", "status"))
+    states.return_to_draft(batch, "@task")
 
 
-def _open(batch: WriteBatch, kind: str) -> None:
+def _check_may_open(batch: WriteBatch) -> None:
     batch.require(HAS_ACCEPTANCE, IS_NOT_EXTERNAL)
     if batch.by_guest:
         batch.require(guests.HAS_A_FREE_SLOT)
-    batch.run("""
-        UPDATE task
-        SET status = 'open', attempts = 0, wake_at = 0, accepted_at = NULL, closed_at = NULL
-        WHERE number = @task
-    """)
-    record_task(batch, kind, json_object("t", STATE))
 
 
 @operation("POST /v1/tasks/{task}/publish", role=Role.GUEST)
@@ -85,13 +76,8 @@ def reopen_task(batch: WriteBatch, request: OneTask) -> Answer[Task]:
     """Open a failed, accepted or closed task again, with all its attempts."""
     find_own_task(batch, request.task)
     batch.require(HAS_FINISHED)
-    end_lapsed_lease(batch)
-    batch.run("""
-        UPDATE op SET mark = (SELECT number FROM task WHERE number = @task AND status = 'closed')
-    """)
-    _open(batch, "task.reopened")
-    # A group's children can finish while it is closed. An accepted one is reopened to gain more.
-    graph.accept_finished_groups(batch, "@mark")
+    _check_may_open(batch)
+    states.open_tasks(batch, "@task", "task.reopened")
     return answer_task(batch)
 
 
@@ -100,10 +86,5 @@ def close_task(batch: WriteBatch, request: CloseTask) -> Answer[Closed]:
     """Withdraw a task and end any lease on it. Tasks that wait for it stay blocked."""
     find_own_task(batch, request.task)
     batch.require(IS_NOT_CLOSED)
-    take_back(batch, "l.task = @task", "The task was closed.")
-    batch.run(STOP_WAITING_FOR_VERDICTS)
-    batch.run("""
-        UPDATE task SET status = 'closed', accepted_at = NULL, closed_at = @now WHERE number = @task
-    """)
-    record_task(batch, "task.closed", json_object("t", STATE, notes=":notes"), notes=request.notes)
+    states.close(batch, "@task", request.notes)
     return Answer(Closed, json_object(task_id="(SELECT id FROM task WHERE number = @task)"))

@@ -2,21 +2,23 @@
 
 from typing import Literal, get_args
 
-from tallyboard.board.projects.projects import PROJECT_KEY, project_exists
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import project_exists
 from tallyboard.board.tasks.access import task_number
-from tallyboard.board.tasks.models import Status, Task, Visibility
+from tallyboard.board.tasks.fields import Visibility
+from tallyboard.board.tasks.models import Status, Task
 from tallyboard.board.tasks.queue import HAS_LABEL, IN_PLAN
-from tallyboard.board.tasks.view import (
+from tallyboard.board.tasks.readiness import READY
+from tallyboard.board.tasks.status import (
     HELD,
     LAPSED_LEASES,
     PUBLIC,
-    READY,
     STATUS,
     TO_REVIEW,
     WITH_LEASE,
-    task_json,
     visible,
 )
+from tallyboard.board.tasks.view import task_json
 from tallyboard.core.kernel.batches import Answer, ReadBatch
 from tallyboard.core.kernel.fields import AgentName, Key, Line, Reference, Title, Word
 from tallyboard.core.kernel.identity import Role

@@ -1,28 +1,32 @@
-"""A task and a delivery as callers see them, and the fields that they are written with."""
+"""A task and a delivery as callers see them."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field, create_model
 
-from tallyboard.core.kernel.fields import PLAIN, Reference, Request, Result, Word, trimmed, unique
-
-MIN_ACCEPTANCE = 20
-MAX_ACCEPTANCE = 10_000
-MAX_DEPENDENCIES = 500
-MAX_LABELS = 50
+from tallyboard.board.tasks.fields import TaskFields
+from tallyboard.core.kernel.deriving import for_showing
+from tallyboard.core.kernel.fields import Reference, Request, Result
 
 Status = Literal["draft", "open", "claimed", "delivered", "accepted", "failed", "closed"]
-Mode = Literal["exclusive", "open"]
-Review = Literal["required", "auto"]
-Visibility = Literal["team", "public"]
 VerifyMode = Literal["claim_only", "fetch_optional", "stored"]
 
-Acceptance = Annotated[str, trimmed(MIN_ACCEPTANCE, MAX_ACCEPTANCE), PLAIN]
-Priority = Annotated[int, Field(ge=0, le=4)]
-LeaseHours = Annotated[int, Field(ge=1, le=720)]
-MaxAttempts = Annotated[int, Field(ge=1, le=100)]
-Labels = Annotated[list[Word], Field(max_length=MAX_LABELS), AfterValidator(unique)]
-Dependencies = Annotated[list[Reference], Field(max_length=MAX_DEPENDENCIES)]
+# CSV shows fields by position, so these keep their places and any other comes after them.
+FIRST_FIELDS = """id number title body acceptance repo project mode status ready blocked_by priority
+    labels lane depends_on parent plan group assignee review reviewer visibility lease_hours
+    attempts max_attempts not_before external_id metadata author author_id untrusted featured
+    claimed_by lease_expires_at created_at closed_at"""
+
+if TYPE_CHECKING:
+
+    class ShownFields(TaskFields, Result): ...
+
+else:
+    ShownFields = create_model(
+        "ShownFields",
+        __base__=Result,
+        **dict.fromkeys(FIRST_FIELDS.split(), Any) | for_showing(TaskFields),
+    )
 
 
 class OneTask(Request):
@@ -30,35 +34,16 @@ class OneTask(Request):
     """The task's id or number."""
 
 
-class Task(Result):
+class Task(ShownFields):
     id: str
     number: int
-    title: str
-    body: str
-    acceptance: str | None
-    repo: str | None
-    project: str | None
-    mode: Mode
     status: Status
     ready: bool
     blocked_by: list[str]
-    priority: int
-    labels: list[str]
-    lane: str | None
     depends_on: list[str]
     parent: str | None
     plan: str | None
-    group: bool
-    assignee: str | None
-    review: Review
-    reviewer: str | None
-    visibility: Visibility
-    lease_hours: int
     attempts: int
-    max_attempts: int
-    not_before: int | None
-    external_id: str | None
-    metadata: dict[str, Any]
     author: str
     author_id: str
     untrusted: bool
@@ -67,6 +52,10 @@ class Task(Result):
     lease_expires_at: int | None
     created_at: int
     closed_at: int | None
+    waiting_for: list[str] = Field(default_factory=list)
+    """Why it is not ready. Later releases can add reasons."""
+    revision: int = 1
+    """It grows when the title, body, acceptance criterion or repository changes."""
 
 
 class Delivery(Result):
@@ -86,3 +75,9 @@ class Delivery(Result):
     verdict_by: str | None
     verdict_notes: str | None
     model: str | None
+    outdated: bool = False
+    """The task's text has changed since this work began."""
+    is_result: bool = False
+    """The task was accepted with it, and has not been reopened since."""
+    standing: str = ""
+    """In words: `to review`, `accepted`, `rejected` or `passed over`."""

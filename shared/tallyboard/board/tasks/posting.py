@@ -5,37 +5,24 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from tallyboard.board.projects.projects import PROJECT_KEY, use_project
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.projects import use_project
 from tallyboard.board.tasks import graph, guests
 from tallyboard.board.tasks.access import rule
 from tallyboard.board.tasks.attempts import record_task
-from tallyboard.board.tasks.models import (
-    Acceptance,
+from tallyboard.board.tasks.fields import (
+    MARKS,
+    READ,
+    STORED,
     Dependencies,
-    Labels,
-    LeaseHours,
-    MaxAttempts,
-    Mode,
-    Priority,
-    Review,
-    Task,
-    Visibility,
+    TaskFields,
+    as_arguments,
 )
+from tallyboard.board.tasks.models import Task
 from tallyboard.board.tasks.view import answer_task
-from tallyboard.core.kernel.batches import Answer, WriteBatch, json_bool, json_object
+from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import (
-    AgentName,
-    Body,
-    Key,
-    Line,
-    Metadata,
     Reference,
-    Repo,
-    Request,
-    Time,
-    Title,
-    Word,
-    to_json,
 )
 from tallyboard.core.kernel.identity import Role, new_id
 from tallyboard.core.kernel.names import active_agent, active_member
@@ -43,38 +30,9 @@ from tallyboard.core.kernel.operation import operation
 from tallyboard.core.store.guards import finds_none, refuse
 
 
-class PostTask(Request):
-    title: Title
-    acceptance: Acceptance | None = None
-    """How to tell that the work is done, in a way that can fail. Only a draft can do without."""
-    body: Body = ""
-    repo: Repo | None = None
-    """Where the work is. Required of guests."""
-    project: Key | None = None
-    mode: Mode = "exclusive"
-    """`exclusive` is worked under a lease; `open` takes deliveries from many agents."""
-    lease_hours: LeaseHours = 48
-    priority: Priority = 2
-    """0 is the most urgent."""
+class PostTask(TaskFields):
     depends_on: Dependencies = Field(default_factory=list)
     parent: Reference | None = None
-    group: bool = False
-    """Its work is only its children: nobody claims it, and it is accepted with the last of them."""
-    assignee: AgentName | None = None
-    """The only agent who may claim it."""
-    review: Review = "required"
-    """`auto` accepts a member's delivery at once, unless there is a reviewer."""
-    reviewer: AgentName | None = None
-    """The only member who may give the verdict."""
-    visibility: Visibility = "team"
-    """Guests see only `public` tasks, and their own are always public."""
-    max_attempts: MaxAttempts = 3
-    not_before: Time | None = None
-    labels: Labels = Field(default_factory=list)
-    lane: Word | None = None
-    external_id: Line | None = None
-    """Its id in another tracker, unique within the project."""
-    metadata: Metadata = Field(default_factory=dict)
     draft: bool = False
 
     @model_validator(mode="after")
@@ -85,25 +43,6 @@ class PostTask(Request):
             )
         return self
 
-
-DEFAULTS = {
-    name: field.get_default(call_default_factory=True)
-    for name, field in PostTask.model_fields.items()
-    if not field.is_required()
-}
-
-# Fields that are stored in a column of the same name.
-PLAIN_FIELDS = """title acceptance body repo mode lease_hours priority assignee review reviewer
-    visibility max_attempts not_before lane external_id"""
-
-# For each field of a task but its edges: the column, the SQL stored there, and its journal form.
-COLUMNS = {name: (name, f":{name}", f"t.{name}") for name in PLAIN_FIELDS.split()} | {
-    "project": ("project", PROJECT_KEY, "t.project"),
-    "group": ("is_group", ":group", json_bool("t.is_group")),
-    "labels": ("labels", ":labels", "json(t.labels)"),
-    "metadata": ("metadata", ":metadata", "json(t.metadata)"),
-}
-MARKS = {"untrusted": json_bool("t.untrusted"), "featured": json_bool("t.featured")}
 
 NEXT_NUMBER = "(SELECT coalesce(max(number), 0) + 1 FROM task)"
 
@@ -123,13 +62,7 @@ ASSIGNEE_CAN_SEE_IT = rule(
 
 
 def bind_fields(batch: WriteBatch, fields: Mapping[str, Any]) -> None:
-    batch.bind(
-        **{
-            name: to_json(value) if name in ("labels", "metadata") else value
-            for name, value in fields.items()
-            if name in COLUMNS
-        }
-    )
+    batch.bind(**as_arguments(fields))
 
 
 def check_links(batch: WriteBatch, fields: Mapping[str, Any]) -> None:
@@ -147,7 +80,7 @@ def check_links(batch: WriteBatch, fields: Mapping[str, Any]) -> None:
 def insert_task(batch: WriteBatch, source: str = "", **overrides: str) -> None:
     """Store the bound fields as a new task numbered `@task`. `overrides` are SQL, by column."""
     batch.bind(id=new_id("tsk"), by_guest=batch.by_guest)
-    values = {column: value for column, value, _ in COLUMNS.values()} | {
+    values = {field.column: field.value for field in STORED.values()} | {
         "number": "@task",
         "id": ":id",
         "status": ":status",
@@ -165,9 +98,8 @@ def insert_task(batch: WriteBatch, source: str = "", **overrides: str) -> None:
 
 def created_json(**more: str) -> str:
     """The journal's body for the new task `t`."""
-    fields = {name: journalled for name, (_, _, journalled) in COLUMNS.items()}
     edges = {"depends_on": "json_array()", "parent": "NULL"}
-    return json_object("t", "number status created_at closed_at", **fields | MARKS | edges | more)
+    return json_object("t", "number status created_at closed_at", **READ | MARKS | edges | more)
 
 
 def record_created(batch: WriteBatch, **more: str) -> None:
@@ -190,7 +122,7 @@ def post_task(batch: WriteBatch, request: PostTask) -> Answer[Task]:
             batch.require(EXTERNAL_ID_IS_NEW)
         use_project(batch, request.project)
 
-    batch.carry(task=NEXT_NUMBER)
+    batch.about(NEXT_NUMBER)
     batch.bind(status="draft" if request.draft else "open")
     insert_task(batch)
     if request.assignee:

@@ -2,13 +2,15 @@
 
 from typing import Literal
 
-from tallyboard.board.projects.projects import PROJECT_KEY
+from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.board.tasks import guests
 from tallyboard.board.tasks.attempts import end_lapsed_leases
-from tallyboard.board.tasks.holds import WITHIN_BUDGET, end_lapsed_gates
+from tallyboard.board.tasks.gates import end_lapsed_gates
+from tallyboard.board.tasks.holds import WITHIN_BUDGET
 from tallyboard.board.tasks.leases import grant_lease
 from tallyboard.board.tasks.models import Task
-from tallyboard.board.tasks.view import HELD, LAPSED_LEASES, UNBLOCKED
+from tallyboard.board.tasks.readiness import UNBLOCKED
+from tallyboard.board.tasks.status import HELD, LAPSED_LEASES
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Count, Key, Reference, Request, Result, Word
 from tallyboard.core.kernel.identity import Role
@@ -84,12 +86,10 @@ def next_task(batch: WriteBatch, request: NextTask) -> Answer[Next]:
     end_lapsed_leases(batch, LAPSED_PER_CALL)
     end_lapsed_gates(batch)
     rank = "" if request.plan is None else "(SELECT rank FROM step WHERE task = t.number),"
-    batch.run(f"""
-        UPDATE op SET task = (
-            SELECT t.number {_ready(batch, request)} AND t.wake_at <= @now
-            ORDER BY t.priority, {rank} t.created_at, t.number LIMIT 1
-        )
-    """)
+    batch.turn_to(f"""(
+        SELECT t.number {_ready(batch, request)} AND t.wake_at <= @now
+        ORDER BY t.priority, {rank} t.created_at, t.number LIMIT 1
+    )""")
     return Answer(Next, f"coalesce({grant_lease(batch, request.ttl_seconds)}, '{{}}')")
 
 

@@ -2,10 +2,11 @@
 
 from tallyboard.board.tasks.access import find_task, rule
 from tallyboard.board.tasks.attempts import record_task
+from tallyboard.board.tasks.fields import MARKS
 from tallyboard.board.tasks.models import OneTask, Task
-from tallyboard.board.tasks.posting import MARKS
+from tallyboard.board.tasks.status import STATUS, WITH_LEASE
 from tallyboard.board.tasks.verdicts import DELIVERY_EXISTS
-from tallyboard.board.tasks.view import STATUS, WITH_LEASE, answer_task
+from tallyboard.board.tasks.view import answer_task
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Result, Time, Title, Word
 from tallyboard.core.kernel.identity import Role
@@ -71,12 +72,8 @@ def trust_task(batch: WriteBatch, request: TrustTask) -> Answer[Task]:
     batch.bind(**dict(request))
     find_task(batch, request.task)
     if request.delivery_id:
-        batch.run("""
-            UPDATE op
-            SET delivery = (SELECT number FROM delivery WHERE id = :delivery_id AND task = @task)
-        """)
         batch.require(DELIVERY_EXISTS)
-        batch.run("UPDATE delivery SET untrusted = false WHERE number = @delivery")
+        batch.run("UPDATE delivery SET untrusted = false WHERE id = :delivery_id")
         record_task(batch, "delivery.trusted", json_object(delivery_id=":delivery_id"))
     else:
         batch.require(IS_AS_IT_WAS_READ)

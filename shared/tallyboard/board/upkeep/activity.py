@@ -4,7 +4,7 @@ from typing import Literal
 
 from tallyboard.board.claims.presence import IS_HERE
 from tallyboard.board.inbox.answering import LIVE_NOTES, NOTE, Note
-from tallyboard.board.tasks.view import HELD, LAPSED_LEASES, STATUS, visible
+from tallyboard.board.tasks.status import HELD, LAPSED_LEASES, STATUS, visible
 from tallyboard.board.upkeep.sweep import JOB_RUN, JobRun
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Nothing, Result

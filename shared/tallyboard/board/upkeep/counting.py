@@ -9,10 +9,10 @@ COUNTED = "(SELECT coalesce(max(last_seq), 0) FROM activity)"
 
 
 def count_activity(batch: WriteBatch, limit: int) -> None:
-    batch.run(f"UPDATE op SET mark = {COUNTED}")
+    counted = batch.keep("counted", COUNTED)
     batch.run(f"""
         INSERT INTO activity
         SELECT coalesce(actor, ''), at / {DAY}, count(*), max(seq) FROM journal
-        WHERE seq > @mark AND seq <= @mark + {ROWS_PER_RUN} GROUP BY 1, 2
+        WHERE seq > {counted} AND seq <= {counted} + {ROWS_PER_RUN} GROUP BY 1, 2
         ON CONFLICT DO UPDATE SET changes = changes + excluded.changes, last_seq = excluded.last_seq
     """)

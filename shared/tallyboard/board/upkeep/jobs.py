@@ -22,8 +22,8 @@ from tallyboard.core.kernel.batches import WriteBatch
 class Job:
     name: str
     interval_seconds: int
-    step: Callable[[WriteBatch, int], None]
-    """Adds the statements that deal with at most so many rows. The last one counts them."""
+    step: Callable[[WriteBatch, int], str | None]
+    """Deals with at most so many rows. It returns their count, or its last statement has it."""
     rows: int = 1000
     """How many a step takes. A step is one batch, and holds the write lock."""
 

@@ -7,8 +7,14 @@ from contextlib import suppress
 
 from tallyboard.board.upkeep.jobs import JOBS, Job
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
-from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.batches import (
+    Answer,
+    ReadBatch,
+    Runner,
+    WriteBatch,
+    json_array,
+    json_object,
+)
 from tallyboard.core.kernel.fields import Nothing, Result, to_json
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
@@ -42,7 +48,7 @@ class Due(Result):
 JOB_RUN = json_object("r", "job at examined changed more error")
 
 
-def sweep(board: Board, jobs: Sequence[Job] = JOBS, everything: bool = False) -> Swept:
+def sweep(board: Runner, jobs: Sequence[Job] = JOBS, everything: bool = False) -> Swept:
     """Run the jobs that are due. Each step is atomic, so overlapping sweeps share the work."""
     if not everything:
         due = board.read(lambda batch: _due(batch, jobs)).names
@@ -50,7 +56,7 @@ def sweep(board: Board, jobs: Sequence[Job] = JOBS, everything: bool = False) ->
     return Swept(jobs=[_run(board, job) for job in jobs])
 
 
-def sweep_quietly(board: Board) -> None:
+def sweep_quietly(board: Runner) -> None:
     """Sweep on behalf of a caller whose own work must not fail with it."""
     try:
         sweep(board)
@@ -68,7 +74,7 @@ def _due(batch: ReadBatch, jobs: Sequence[Job]) -> Answer[Due]:
     return Answer(Due, json_object(names=json_array("j.key", source)))
 
 
-def _run(board: Board, job: Job) -> JobRun:
+def _run(board: Runner, job: Job) -> JobRun:
     changed, deadline = 0, time.monotonic() + SECONDS_PER_RUN
     try:
         for _ in range(STEPS_PER_RUN):
@@ -87,8 +93,7 @@ def _run(board: Board, job: Job) -> JobRun:
 
 
 def _step(batch: WriteBatch, job: Job) -> Answer[JobRun]:
-    job.step(batch, job.rows)
-    return _record(batch, job, "changes()", None)
+    return _record(batch, job, job.step(batch, job.rows) or "changes()", None)
 
 
 def _record(batch: WriteBatch, job: Job, count: str, error: str | None) -> Answer[JobRun]:

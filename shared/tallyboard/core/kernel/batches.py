@@ -3,15 +3,16 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
+from tallyboard.core.kernel.calls import Call, R, Reply
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.identity import Caller, Role
+from tallyboard.core.kernel.kinds import Kind
+from tallyboard.core.settings import Settings
 from tallyboard.core.store.batch import Batch
 from tallyboard.core.store.guards import Guard
-
-if TYPE_CHECKING:
-    from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.store.store import Store
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
@@ -35,10 +36,25 @@ class Answer(Generic[R_co]):
         return self.model.model_validate(self.amend(json.loads(text)))
 
 
+class Runner(Protocol):
+    """What runs batches. An operation uses it for a read that must come before or after its own."""
+
+    store: Store
+    settings: Settings
+
+    def now(self) -> int: ...
+
+    def call(self, operation: Any, call: Call) -> Reply[Any]: ...
+
+    def read(self, build: Callable[["ReadBatch"], Answer[R]]) -> R: ...
+
+    def write(self, build: Callable[["WriteBatch"], Answer[R]]) -> R: ...
+
+
 class ReadBatch:
     """An operation's one batch. Its SQL can name `@now`, and `@agent`, the caller's name."""
 
-    def __init__(self, board: "Board", call: "Call", caller: Caller) -> None:
+    def __init__(self, board: Runner, call: Call, caller: Caller) -> None:
         self.board = board
         self.settings = board.settings
         self.call = call
@@ -46,16 +62,16 @@ class ReadBatch:
         self.by_guest = caller.role is Role.GUEST
         self.by_operator = caller.role is Role.OPERATOR
         self.pending = Batch()
-        self.carry(now=NOW, agent=AGENT if caller.key_hash else "NULL")
+        self.pending.carried.update(now=NOW, agent=AGENT if caller.key_hash else "NULL")
         self.bind(clock=board.now(), key_hash=caller.key_hash, role=str(caller.role))
 
     def bind(self, **args: Any) -> None:
         """Set `:name` arguments for all the SQL that follows."""
         self.pending.bind(**args)
 
-    def carry(self, **values: str) -> None:
-        """Give `@name` values the results of SQL expressions, at the start of the batch."""
-        self.pending.carried.update(values)
+    def about(self, task: str) -> None:
+        """Name the task that the operation is about: `@task` is this SQL's value at the start."""
+        self.pending.carried["task"] = task
 
     def require(self, *guards: Guard) -> None:
         self.pending.require(*guards)
@@ -65,9 +81,22 @@ class WriteBatch(ReadBatch):
     def run(self, sql: str, **args: Any) -> None:
         self.pending.run(sql, **args)
 
+    def keep(self, name: str, value: str, **args: Any) -> str:
+        """Work out `value` now, before later statements change it. Returns SQL that gives it."""
+        return self.pending.keep(name, value, **args)
+
+    def keep_all(self, name: str, select: str, **args: Any) -> str:
+        """The same for the values of a one-column SELECT. Returns a SELECT that gives them."""
+        values = f"(WITH found (value) AS ({select}) SELECT json_group_array(value) FROM found)"
+        return f"SELECT value FROM json_each({self.keep(name, values, **args)})"
+
+    def turn_to(self, task: str) -> None:
+        """Make `@task` this SQL's value from here on, where that rests on earlier statements."""
+        self.run(f"UPDATE op SET task = {task}")
+
     def record(
         self,
-        kind: str,
+        kind: Kind,
         subject: str,
         body: str,
         source: str = "",

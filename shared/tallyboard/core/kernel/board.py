@@ -2,14 +2,14 @@
 
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel import idempotency
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch
+from tallyboard.core.kernel.calls import Call, Reply
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.identity import UNKNOWN_KEY, VISITOR, Caller, Role, identify
 from tallyboard.core.kernel.operation import Operation
@@ -23,27 +23,6 @@ from tallyboard.core.store.guards import Guard
 from tallyboard.core.store.store import Store, open_driver, unavailable
 
 R = TypeVar("R", bound=Result)
-
-
-@dataclass(frozen=True)
-class Call:
-    """A request as a surface received it."""
-
-    data: Mapping[str, Any] = field(default_factory=dict)
-    key: str | None = field(default=None, repr=False)
-    idempotency_key: str | None = None
-    address: str = "local"
-    base_url: str = ""
-    from_text: bool = False
-    ignore_unknown: bool = False
-    passive: bool = False
-    """A HEAD or a prefetch: nobody has asked for anything to be written."""
-
-
-@dataclass(frozen=True)
-class Reply(Generic[R]):
-    result: R
-    replayed: bool = False
 
 
 class FirstUseOfKey(Exception):

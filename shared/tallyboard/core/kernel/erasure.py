@@ -1,23 +1,21 @@
 """Erasing journal bodies. The row that records it is what lets a verifier pass over them."""
 
 from tallyboard.core.kernel.batches import WriteBatch, json_array, json_object
+from tallyboard.core.kernel.kinds import Kind
 
 LEDGER = "ledger"
 """The subject of the rows that are about the ledger itself."""
 
-REDACTED = "ledger.redacted"
+REDACTED: Kind = "ledger.redacted"
 BLANK = "[redacted]"
 
 
 def erase_bodies(batch: WriteBatch, which: str, **more: str) -> None:
     """Erase the rows that match `which`. `more` is added to the redaction's body."""
-    batch.run(f"UPDATE op SET chosen = {json_array('seq', f'FROM journal WHERE {which}')}")
-    erased = "SELECT value FROM json_each(@chosen)"
+    erased = batch.keep_all("erased", f"SELECT seq FROM journal WHERE {which}")
     batch.run(f"UPDATE journal SET body = NULL, salt = NULL WHERE seq IN ({erased})")
-    body = json_object(entries="json(@chosen)", **more)
-    batch.record(
-        REDACTED, f"'{LEDGER}'", body, parent="(SELECT min(value) FROM json_each(@chosen))"
-    )
+    body = json_object(entries=json_array("value", f"FROM ({erased})"), **more)
+    batch.record(REDACTED, f"'{LEDGER}'", body, parent=f"(SELECT min(value) FROM ({erased}))")
 
 
 def compact_indexes(batch: WriteBatch, *indexes: str) -> None:

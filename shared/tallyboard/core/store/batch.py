@@ -17,10 +17,10 @@ class Step(NamedTuple):
 class Batch:
     """Steps in order. It is a read batch until it is given a statement to `run`.
 
-    SQL can name two kinds of value. `:name` is an argument from Python. `@name` is carried in the
-    database, so that one statement can use what an earlier one found: in a write it is a column
-    of the one-row table `op`, which the write lock keeps private, and in a read a column of a
-    subquery of the same name.
+    SQL can name two kinds of value. `:name` is an argument from Python. `@name` holds for the whole
+    batch: in a write it is a column of the one-row table `op`, which the write lock keeps private,
+    and in a read a column of a subquery of the same name. Anything else that one statement finds
+    for a later one goes through `keep`.
     """
 
     def __init__(self) -> None:
@@ -31,6 +31,7 @@ class Batch:
         self.signature = "NULL"
         """SQL for whom the batch acts for. A refusal carries it out, for the log."""
         self.writes = False
+        self._kept = 0
 
     def bind(self, **args: Any) -> None:
         """Set arguments for the steps that are added from here on."""
@@ -46,6 +47,17 @@ class Batch:
     def run(self, statement: str, **args: Any) -> None:
         self.writes = True
         self.steps.append(Step(statement, self.args | args if args else self.args))
+
+    def keep(self, name: str, value: str, **args: Any) -> str:
+        """Work out `value` at this point of a write. Returns SQL that gives it from then on.
+
+        `name` is only for whoever reads the SQL. Two values never share a place.
+        """
+        path = f"'$.{name}_{self._kept}'"
+        earlier = "kept" if self._kept else "'{}'"
+        self.run(f"UPDATE op SET kept = json_set({earlier}, {path}, {value})", **args)
+        self._kept += 1
+        return f"(SELECT json_extract(kept, {path}) FROM op)"
 
     def statements(self) -> list[Statement]:
         """What to send. Guards that stand together become one statement."""

@@ -1,6 +1,7 @@
 """Telling whether a delivery's work has reached a branch."""
 
 import re
+from itertools import takewhile
 from pathlib import Path
 
 from tallyboard.board.tasks.artifacts import unless_redacted
@@ -40,18 +41,47 @@ class Branch:
     def merged_delivery(self, client: Client, task: str | int) -> Delivery | None:
         """The task's newest pending delivery that is trusted, and whose work is on the branch."""
         for delivery in client.each(client.list_deliveries, task=task):
-            if delivery.pending and not delivery.untrusted and self.holds(client, delivery):
+            is_eligible = delivery.pending and not delivery.untrusted
+            if is_eligible and self.holds(client, delivery) and self._is_work(client, delivery):
                 return delivery
         return None
+
+    def _is_work(self, client: Client, delivery: Delivery) -> bool:
+        """A delivery that changes nothing can name a commit that the branch had all along."""
+        commit = commit_of(self.folder, delivery)
+        if not (commit and self._reaches(self.tip, commit)) or self._has_patch(client, delivery):
+            return True
+        details = client.get_task(task=delivery.task_id)
+        claims = [x.claimed_at for x in details.leases if x.claimed_at <= delivery.delivered_at]
+        began = max(claims, default=details.task.created_at)
+        made = int(git(self.folder, "show", "--no-patch", "--format=%ct", commit))
+        return made > began or self._merged_since(commit, began)
+
+    def _merged_since(self, commit: str, moment: int) -> bool:
+        """Whether the branch's own log shows a merge bringing it."""
+        form = ("--walk-reflogs", "--date=unix", "--format=%H %gd %gs")
+        moves = (ask_git(self.folder, "log", *form, self.name, "--") or "").splitlines()
+        arrival = None
+        for move in takewhile(lambda line: self._reaches(line.split()[0], commit), moves):
+            arrival = re.search(r"@\{(\d+)\} (\w+)", move)
+            if not arrival or int(arrival[1]) < moment:
+                return False
+        return bool(arrival and arrival[2] == "merge")
+
+    def _reaches(self, tip: str, commit: str) -> bool:
+        return ask_git(self.folder, "merge-base", "--is-ancestor", commit, tip) is not None
 
     def holds(self, client: Client, delivery: Delivery) -> bool:
         """Whether it was merged, rebased, cherry-picked or squashed onto the branch."""
         if commit := commit_of(self.folder, delivery):
-            if ask_git(self.folder, "merge-base", "--is-ancestor", commit, self.tip) is not None:
+            if self._reaches(self.tip, commit):
                 return True
             marks = {line[0] for line in git(self.folder, "cherry", self.tip, commit).splitlines()}
             if marks == {"-"}:
                 return True
+        return self._has_patch(client, delivery)
+
+    def _has_patch(self, client: Client, delivery: Delivery) -> bool:
         if delivery.verify_mode != "stored":
             return False
         stored = unless_redacted(client.get_artifact, delivery.content_sha256)

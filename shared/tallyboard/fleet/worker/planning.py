@@ -10,7 +10,7 @@ from tallyboard.board.plans.runs import ExpandRun
 from tallyboard.board.plans.steps import PlanTask
 from tallyboard.board.routing.roster import Roster
 from tallyboard.board.routing.router import route
-from tallyboard.board.tasks.models import MIN_ACCEPTANCE
+from tallyboard.board.tasks.fields import MIN_ACCEPTANCE
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import NOT_TEXT
 from tallyboard.core.kernel.validation import validate

@@ -111,7 +111,7 @@ def _upstream_commits(client: Client, task: Task) -> list[tuple[Task, Delivery]]
                 continue
             seen.add(upstream.id)
             deliveries = client.each(client.list_deliveries, task=upstream.id)
-            accepted = next((each for each in deliveries if each.verdict == "accepted"), None)
+            accepted = next((each for each in deliveries if each.is_result), None)
             if accepted and accepted.commit:
                 found.append((upstream, accepted))
             else:

@@ -6,21 +6,29 @@ from collections.abc import Iterable
 
 from tallyboard.board.ledger.places import named_artifacts
 from tallyboard.board.ledger.records import RecordType
+from tallyboard.board.tasks.fields import DEFAULTS, MARKS, STORED
 from tallyboard.tools.auditing.sources import Record, Redactions, Row
 
 FIELDS: dict[RecordType, list[str]] = {
-    "task": """number status attempts created_at closed_at title acceptance body repo mode
-        lease_hours priority assignee review reviewer visibility max_attempts not_before lane
-        external_id project group labels metadata untrusted featured depends_on parent""".split(),
-    "delivery": "content_sha256 verify_mode url commit notes model".split(),
-    "gate": "number status revision requester question risk deadline_at on_expiry tasks".split(),
-    "thread": "number forum title metadata".split(),
-    "post": "number author body thread_id to attachments metadata".split(),
+    "task": [
+        *STORED,
+        *MARKS,
+        *"number status attempts wake_at revision created_at closed_at depends_on parent".split(),
+    ],
+    "lease": ["agent", "task_revision"],
+    "delivery": "fence content_sha256 verify_mode url commit notes model task_revision".split(),
+    "gate": """number status revision plan requester question risk deadline_at on_expiry
+        tasks""".split(),
+    "thread": "number forum title task_id metadata".split(),
+    "post": "number author body thread_id reply_to to attachments metadata created_at".split(),
+    "agent": "name role sponsor description metadata approver".split(),
     "entry": """number status type project author text summary topic mood source_ref tags scopes
         metadata code_block""".split(),
 }
 """What is taken straight from a body that has it."""
 
+UNSTATED: Record = DEFAULTS | {"attempts": 0, "wake_at": 0, "revision": 1}
+"""What a new task has where its row is silent, as one from before a field existed is."""
 DELETED: Record = {"text": "", "summary": "", "tags": [], "metadata": {}, "code_block": None}
 
 
@@ -31,7 +39,10 @@ class Replay:
         self.changed_at: dict[str, int] = {}
         """For each record's id, the last entry that changed it."""
         self._replies: dict[str, list[str]] = defaultdict(list)
-        self._seq = 0
+        self._guests: set[str] = set()
+        self._waiting: dict[str, list[str]] = defaultdict(list)
+        """Each task's deliveries that wait for a verdict."""
+        self._seq = self._at = 0
 
     def run(self, rows: Iterable[Row], until: int | None = None) -> None:
         for row in rows:
@@ -40,7 +51,7 @@ class Replay:
             self.apply(row)
 
     def apply(self, row: Row) -> None:
-        self._seq, _, actor, kind, subject, _, text, *_ = row
+        self._seq, self._at, actor, kind, subject, _, text, *_ = row
         body = json.loads(text) if text else self._redactions.substitutes.get(self._seq, {})
         for sha256 in named_artifacts(body):
             self._set("artifact", sha256)
@@ -50,17 +61,20 @@ class Replay:
             case ["delivery", "trusted"]:
                 self._set("delivery", body["delivery_id"], untrusted=False)
             case ["gate", "raised"]:
-                self._set("gate", subject, body, revision=1, decided_by=None, notes=None)
+                undecided = dict.fromkeys(("decided_at", "decided_by", "notes"))
+                self._set("gate", subject, body, revision=1, created_at=self._at, **undecided)
                 self._set("gate", subject, stands_on=body["tasks"])
                 for earlier in body["replaces"]:
                     rest = set(self.records["gate"][earlier]["stands_on"]) - set(body["tasks"])
                     self._set("gate", earlier, stands_on=list(rest))
-            case ["gate", "approved" | "rejected" | "expired"]:
-                self._set("gate", subject, body, decided_by=actor, notes=body.get("notes"))
+            case ["gate", "approved" | "rejected" | "expired" as verb]:
+                at = self.records["gate"][subject]["deadline_at"] if verb == "expired" else self._at
+                decision = {"decided_at": at, "decided_by": actor, "notes": body.get("notes")}
+                self._set("gate", subject, body, **decision)
             case ["gate", _]:
                 self._set("gate", subject, body)
             case ["thread", "created"]:
-                self._set("thread", subject, body, author=actor)
+                self._set("thread", subject, body, author=actor, created_at=self._at)
             case ["post", "created"]:
                 self._set("post", subject, body)
             case ["entry", "deleted"]:
@@ -69,12 +83,21 @@ class Replay:
                     del self.records["reply"][reply]
             case ["entry", "replied"] if "id" in body:
                 self._replies[subject].append(body["id"])
-                self._set("reply", body["id"], author=actor, text=body["notes"])
+                said = {"text": body["notes"], "entry": subject, "created_at": self._at}
+                self._set("reply", body["id"], author=actor, **said)
             case ["entry", _]:
                 self._set("entry", subject, body)
+            case ["agent", "registered"]:
+                self._guests |= {body["name"]} if body["role"] == "guest" else set()
+                fresh = {"created_at": self._at, "revoked_at": None, "approver": False}
+                self._set("agent", subject, body, **fresh)
+            case ["agent", "edited"] if subject in self.records["agent"]:
+                self._set("agent", subject, body)
+            case ["agent", "revoked"]:
+                self._set("agent", subject, revoked_at=self._at)
 
     def _set(
-        self, kind: RecordType, id_: str, body: Record | None = None, **fields: object
+        self, kind: RecordType, id_: str, body: Record | None = None, /, **fields: object
     ) -> None:
         record = self.records[kind].setdefault(id_, {"id": id_})
         if body:
@@ -83,40 +106,62 @@ class Replay:
         self.changed_at[id_] = self._seq
 
     def _task(self, verb: str, task: str, actor: str | None, body: Record) -> None:
+        if verb == "created":
+            self._set("task", task, UNSTATED, author=actor, fence=0, blockers_add_up=True)
+            self._set("task", task, by_guest=actor in self._guests)
+            for child in body.get("children", []):
+                self._set("task", child, parent=task)
         self._set("task", task, body)
+        if "status" in body:
+            self._follow_status(verb, task, body["status"])
         fence, notes, delivery = body.get("fence"), body.get("notes"), body.get("delivery_id")
+        lease = f"{task}#{fence}"
         match verb:
-            case "created":
-                self._set("task", task, author=actor, attempts=0, blockers_add_up=True)
-                for child in body.get("children", []):
-                    self._set("task", child, parent=task)
             case "claimed" | "handed_off":
-                self._set("lease", f"{task}#{fence}", agent=body["agent"], state="live", notes=None)
+                self._set("task", task, fence=fence)
+                self._set("lease", lease, state="live", notes=None, task_revision=None)
+                is_a_guests = body["agent"] in self._guests
+                self._set("lease", lease, body, claimed_at=self._at, by_guest=is_a_guests)
                 if verb == "handed_off":
                     self._set("lease", f"{task}#{body['fence'] - 1}", state=verb, notes=notes)
             case "released" | "expired":
-                self._set("lease", f"{task}#{fence}", state=body["ending"], notes=notes)
+                self._set("lease", lease, state=body["ending"], notes=notes)
             case "delivered":
-                fresh = {
-                    "verdict": None,
-                    "verdict_by": None,
-                    "verdict_notes": None,
-                    "untrusted": body["by_guest"],
-                }
-                self._set("delivery", body["delivery_id"], body, task=task, agent=actor, **fresh)
+                self._delivered(task, actor, body)
                 if fence:
-                    self._set("lease", f"{task}#{fence}", state=verb)
+                    self._set("lease", lease, state=verb)
             case "accepted" | "rejected" if delivery:
                 self._set(
                     "delivery",
                     delivery,
+                    pending=False,
                     verdict=verb,
                     verdict_by=None if body.get("by") == "auto" else actor,
                     verdict_notes=notes,
                 )
 
+    def _follow_status(self, verb: str, task: str, status: str) -> None:
+        closed_at = self.records["task"][task].get("closed_at")
+        self._set("task", task, accepted_at=closed_at if status == "accepted" else None)
+        is_finished = status in ("accepted", "closed")
+        if is_finished or status == "draft" or verb == "reopened":
+            for delivery in self._waiting.pop(task, []):
+                if is_finished or self.records["delivery"][delivery]["fence"]:
+                    self._set("delivery", delivery, pending=False)
+                else:
+                    self._waiting[task].append(delivery)
+
+    def _delivered(self, task: str, actor: str | None, body: Record) -> None:
+        self._waiting[task].append(delivery := body["delivery_id"])
+        unset = dict.fromkeys(("verdict", "verdict_by", "verdict_notes", "task_revision"))
+        self._set("delivery", delivery, pending=True, seq=self._seq, delivered_at=self._at, **unset)
+        marks = dict.fromkeys(("untrusted", "by_guest"), body["by_guest"])
+        self._set("delivery", delivery, body, task=task, agent=actor, **marks)
+
 
 def differences(replayed: Record, live: Record) -> list[str]:
+    """A board of an earlier release gives fewer fields."""
+
     def plain(name: str, value: object) -> object:
         return (
             sorted(value)
@@ -127,5 +172,5 @@ def differences(replayed: Record, live: Record) -> list[str]:
     return [
         name
         for name, value in replayed.items()
-        if plain(name, value) != plain(name, live.get(name))
+        if name in live and plain(name, value) != plain(name, live[name])
     ]

@@ -12,7 +12,8 @@ from typing import Any
 from tallyboard.board.catalog import operations
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.board import Board, Call
+from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.calls import Call
 from tallyboard.core.settings import Settings
 from tallyboard.core.store.schema import migrate
 

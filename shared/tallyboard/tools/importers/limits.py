@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from tallyboard.board.tasks.models import MAX_ACCEPTANCE, MAX_LABELS, MIN_ACCEPTANCE
+from tallyboard.board.tasks.fields import MAX_ACCEPTANCE, MAX_LABELS, MIN_ACCEPTANCE
 from tallyboard.core.kernel.fields import MAX_METADATA_BYTES, NOT_TEXT, check_metadata, to_json
 from tallyboard.tools.importers.backlog import Issue
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tallyboard.board.tasks.fields import Review, Visibility
 from tallyboard.board.tasks.importing import ImportedTask
-from tallyboard.board.tasks.models import Review, Visibility
 from tallyboard.board.tasks.posting import PostTask
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError

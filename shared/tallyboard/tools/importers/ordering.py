@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from tallyboard.board.tasks.models import MAX_DEPENDENCIES
+from tallyboard.board.tasks.fields import MAX_DEPENDENCIES
 from tallyboard.tools.importers.backlog import Backlog, Issue
 
 

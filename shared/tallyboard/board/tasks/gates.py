@@ -1,0 +1,127 @@
+"""Every write to a gate. Who may raise and decide one is in `plans`."""
+
+from typing import Any, Literal
+
+from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS
+from tallyboard.core.kernel.batches import WriteBatch, json_array, json_object
+from tallyboard.core.kernel.identity import new_id
+
+Decision = Literal["approved", "rejected"]
+
+APPROVERS = json_array(
+    "name",
+    "FROM (SELECT name FROM agent WHERE approver AND revoked_at IS NULL UNION SELECT 'operator')",
+)
+NEEDS_A_DECISION = "'Gate ' || g.number || ' needs a decision'"
+_NEW = "FROM gate g WHERE g.id = :new_gate"
+_ITS_TASKS = "FROM gated x CROSS JOIN task t ON t.number = x.task WHERE x.gate = g.number"
+
+
+def put_gate(batch: WriteBatch, tasks: str, **asked: Any) -> str:
+    """Put a new gate on `tasks`, in place of any that was rejected. Returns its id."""
+    values = f"""VALUES (
+        (SELECT plan FROM step WHERE task IN ({tasks})), @now + :deadline_seconds, :on_expiry,
+        :risk, :question
+    )"""
+    return _insert(batch, values, tasks, "rejected", **asked)
+
+
+def _insert(batch: WriteBatch, values: str, tasks: str, replacing: Decision, **args: Any) -> str:
+    batch.bind(new_gate=(gate := new_id("gat")))
+    batch.run(
+        f"""
+        INSERT INTO gate (
+            id, status, requester, created_at, plan, deadline_at, on_expiry, risk, question
+        )
+        SELECT :new_gate, 'pending', @agent, @now, * FROM ({values})
+        """,
+        **args,
+    )
+    batch.run(f"""
+        INSERT INTO gated (task, gate)
+        SELECT t.number, g.number FROM gate g CROSS JOIN task t
+        WHERE g.id = :new_gate AND t.number IN ({tasks})
+    """)
+    replaced = f"""
+        FROM gated y CROSS JOIN gate o ON o.number = y.gate
+        WHERE y.stands AND o.status = '{replacing}'
+            AND y.task IN (SELECT task FROM gated WHERE gate = (SELECT g.number {_NEW}))
+    """
+    body = json_object(
+        "g",
+        "number status plan requester question risk deadline_at on_expiry",
+        tasks=json_array("t.id", _ITS_TASKS),
+        replaces=json_array("(SELECT o.id)", f"{replaced} GROUP BY o.id"),
+        to=APPROVERS,
+        about=NEEDS_A_DECISION,
+    )
+    cause = f"(SELECT max(seq) FROM journal WHERE subject = (SELECT t.id {_ITS_TASKS}))"
+    batch.record("gate.raised", "g.id", body, _NEW, parent=cause)
+    batch.run(
+        f"UPDATE gated SET stands = false WHERE (task, gate) IN (SELECT task, gate {replaced})"
+    )
+    return gate
+
+
+def _decision(status: str, **more: str) -> str:
+    """The journal's body for a decision on the gate `g`."""
+    told = {"to": "json_array(g.requester)", "about": f"'Gate ' || g.number || ' ' || {status}"}
+    return json_object(status=status, **told, **more)
+
+
+def decide_gate(batch: WriteBatch, gate: str, decision: Decision, notes: str | None) -> None:
+    """`gate` is SQL for its number."""
+    batch.run(
+        f"""
+        UPDATE gate SET status = '{decision}', decided_at = @now, decided_by = @agent,
+            notes = :notes
+        WHERE number = {gate}
+        """,
+        notes=notes,
+    )
+    # The last row on each task says exactly which text was decided on.
+    as_of = json_array("(SELECT max(seq) FROM journal WHERE subject = t.id)", _ITS_TASKS)
+    batch.record(
+        "gate.approved" if decision == "approved" else "gate.rejected",
+        "g.id",
+        _decision("g.status", notes="g.notes", revision="g.revision", as_of=as_of),
+        f"FROM gate g WHERE g.number = {gate}",
+    )
+
+
+def end_lapsed_gates(batch: WriteBatch) -> None:
+    """Its last statement changes one row for each."""
+    source = f"gate AS g INDEXED BY gate_by_deadline WHERE {GATE_LAPSED}"
+    batch.record("gate.expired", "g.id", _decision(GATE_STATUS), f"FROM {source}", actor="NULL")
+    batch.run(f"""
+        UPDATE gate AS g INDEXED BY gate_by_deadline
+        SET status = {GATE_STATUS}, decided_at = deadline_at WHERE {GATE_LAPSED}
+    """)
+
+
+def announce_gates(batch: WriteBatch, approver: str) -> None:
+    """Tell a new approver of the gates that were raised before it was one."""
+    body = json_object(to=f"json_array({approver})", about=NEEDS_A_DECISION)
+    waiting = f"""FROM gate g INDEXED BY gate_by_deadline
+        WHERE g.status = 'pending' AND {GATE_STATUS} = 'pending' AND g.requester != {approver}"""
+    batch.record("gate.announced", "g.id", body, waiting)
+
+
+def ask_again(batch: WriteBatch, tasks: str) -> None:
+    """What `tasks` say or wait for is about to change, so no gate may go by what it showed."""
+    end_lapsed_gates(batch)
+    links = f"FROM gated x CROSS JOIN gate g ON g.number = x.gate WHERE x.task IN ({tasks})"
+    pending = f"g.number IN (SELECT x.gate {links} AND g.status = 'pending')"
+    batch.run(f"UPDATE gate AS g SET revision = revision + 1, on_expiry = 'reject' WHERE {pending}")
+    body = json_object("g", "revision on_expiry")
+    batch.record("gate.revised", "g.id", body, f"FROM gate g WHERE {pending}")
+
+    approved = f"{links} AND x.stands AND g.status = 'approved'"
+    together = f"""
+        SELECT plan, NULL, 'reject', risk, question FROM (
+            SELECT count(*) AS found, max(plan) AS plan, max(risk) AS risk,
+                substr(group_concat(question, char(10)), 1, 8000) AS question
+            FROM gate WHERE number IN (SELECT x.gate {approved})
+        ) WHERE found
+    """
+    _insert(batch, together, f"SELECT x.task {approved}", "approved")

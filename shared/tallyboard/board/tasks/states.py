@@ -1,0 +1,132 @@
+"""Opening, accepting, closing and returning to draft: each once, for one task or for many.
+
+Each deals with the tasks' leases, their waiting deliveries and the journal. Whether the caller may
+is for the operation to check. `tasks` is SQL for their numbers. It is used again after they have
+changed, so a selection that rests on their state must go through `batch.keep_all` first.
+"""
+
+from typing import Any, Literal
+
+from tallyboard.board.tasks.attempts import STATE, take_back
+from tallyboard.board.tasks.holds import ungated
+from tallyboard.core.kernel.batches import WriteBatch, json_bool, json_object
+from tallyboard.core.kernel.kinds import Kind
+
+AcceptedBy = Literal["review", "auto", "report"]
+
+
+def _move(
+    batch: WriteBatch, tasks: str, kind: Kind, changes: str, passed_over: str, **more: Any
+) -> None:
+    batch.run(f"""
+        UPDATE delivery SET pending = false WHERE task IN ({tasks}) AND pending AND {passed_over}
+    """)
+    batch.run(f"UPDATE task SET {changes}, accepted_at = NULL WHERE number IN ({tasks})")
+    body = json_object("t", STATE, **{name: f":{name}" for name in more})
+    batch.record(kind, "t.id", body, f"FROM task t WHERE t.number IN ({tasks})", **more)
+
+
+# A delivery in open mode was made under no lease, and waits for as long as its task is unfinished.
+_LEASED = "fence NOT NULL"
+
+
+def open_tasks(
+    batch: WriteBatch, tasks: str, kind: Literal["task.published", "task.reopened"]
+) -> None:
+    """They get all their attempts."""
+    # A group's children can finish while it is not open. An accepted one is reopened to gain more.
+    groups = batch.keep_all(
+        "groups",
+        f"SELECT number FROM task WHERE number IN ({tasks}) AND is_group AND status != 'accepted'",
+    )
+    take_back(batch, f"l.task IN ({tasks})", "The task was opened afresh.")
+    changes = "status = 'open', attempts = 0, wake_at = 0, closed_at = NULL"
+    _move(batch, tasks, kind, changes, _LEASED)
+    accept_finished_groups(batch, groups)
+
+
+def return_to_draft(batch: WriteBatch, tasks: str) -> None:
+    take_back(batch, f"l.task IN ({tasks})", "The task became a draft.")
+    _move(batch, tasks, "task.edited", "status = 'draft', closed_at = NULL", _LEASED)
+
+
+def close(batch: WriteBatch, tasks: str, notes: str | None) -> None:
+    take_back(batch, f"l.task IN ({tasks})", "The task was closed.")
+    _move(batch, tasks, "task.closed", "status = 'closed', closed_at = @now", "true", notes=notes)
+
+
+def accept(
+    batch: WriteBatch,
+    tasks: str,
+    by: AcceptedBy,
+    delivery: str = "NULL",
+    notes: str | None = None,
+    only_if: str = "true",
+) -> None:
+    """Accept those of `tasks` that meet `only_if`, with the delivery of that number, if any."""
+    chosen = f"t.number IN ({tasks}) AND {only_if}"
+    numbers = f"SELECT t.number FROM task t WHERE {chosen}"
+    if by != "auto":  # Delivering has just ended the lease.
+        take_back(batch, f"l.task IN ({numbers})", "The task was accepted without a delivery.")
+    batch.bind(verdict_notes=notes)
+    _mark_accepted(
+        batch,
+        f"FROM task t LEFT JOIN delivery d ON d.number = {delivery} WHERE {chosen}",
+        parent="d.seq",
+        by=f"'{by}'",
+        delivery_id="d.id",
+        notes=":verdict_notes",
+        own_work=json_bool("d.agent = @agent"),
+    )
+    batch.run(f"""
+        UPDATE delivery SET
+            pending = false,
+            verdict = iif(number = {delivery}, 'accepted', NULL),
+            verdict_by = iif(number = {delivery}, {"@agent" if by == "review" else "NULL"}, NULL),
+            verdict_notes = iif(number = {delivery}, :verdict_notes, NULL)
+        WHERE task IN ({numbers}) AND pending
+    """)
+    waiters = f"SELECT waiter FROM edge WHERE blocker IN ({tasks})"
+    accept_finished_groups(batch, waiters, only_if=f"EXISTS ({waiters})")
+
+
+def _mark_accepted(batch: WriteBatch, source: str, parent: str = "NULL", **said: str) -> None:
+    # Journalled first, so that the rows for the tasks that become ready come after these.
+    body = json_object(status="'accepted'", closed_at="@now", **said)
+    batch.record("task.accepted", "t.id", body, source, parent=parent)
+    batch.run("""
+        UPDATE task SET status = 'accepted', accepted_at = @now, closed_at = @now
+        WHERE id IN (SELECT subject FROM journal ORDER BY seq DESC LIMIT changes())
+    """)
+
+
+def accept_finished_groups(batch: WriteBatch, candidates: str, only_if: str = "true") -> None:
+    """Accept the groups among `candidates` that wait for nothing, and those that this finishes.
+
+    `only_if` is a cheap test that spares the search. A group has no lease and no delivery.
+
+    `near` is every group that waits on a finished one, at any remove. Of those, `stuck` ones wait
+    for something else too, or for a stuck one. A trigger cannot do this, as it cannot recurse.
+    """
+    finished = f"""
+        WITH RECURSIVE near (number) AS (
+            SELECT number FROM task NOT INDEXED
+            WHERE number IN ({candidates}) AND blockers = 0 AND is_group AND status = 'open'
+            UNION
+            SELECT waiter FROM near CROSS JOIN edge ON blocker = near.number
+            CROSS JOIN task w ON w.number = waiter WHERE is_group AND status = 'open'
+        ), stuck (number) AS (
+            SELECT w.number FROM near CROSS JOIN task w ON w.number = near.number
+            WHERE reviewer NOT NULL OR NOT {ungated("w.number")}
+                OR NOT EXISTS (SELECT 1 FROM edge WHERE waiter = w.number AND kind = 'child')
+                OR blockers > (
+                    SELECT count(*) FROM near n
+                    CROSS JOIN edge ON blocker = n.number AND waiter = w.number
+                )
+            UNION
+            SELECT waiter FROM stuck CROSS JOIN edge ON blocker = stuck.number
+        )
+        SELECT number FROM near EXCEPT SELECT number FROM stuck
+    """
+    source = f"FROM task t WHERE {only_if} AND t.number IN ({finished})"
+    _mark_accepted(batch, source, by="'children'")

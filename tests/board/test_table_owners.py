@@ -1,0 +1,72 @@
+"""Which subject may write which table. A rule about a table is stated by its owner alone."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import tallyboard
+
+SOURCE = Path(tallyboard.__file__).parent
+ANY = "{any}"
+
+OWNERS = {
+    "core/kernel": "journal idempotency rate op",
+    "core/store": "migration op",
+    "core/backup": f"restoring sqlite_schema sqlite_sequence {ANY}",
+    "board/agents": "agent",
+    "board/claims": "claim presence",
+    "board/events": "ack",
+    "board/forum": "forum thread post watch",
+    "board/inbox": "note",
+    "board/ledger": "seal checkpoint",
+    "board/memory": """entry entry_text entry_scope searchable link reply reaction story capture
+        conflict synthesis""",
+    "board/plans": "plan step",
+    "board/projects": "project project_alias",
+    "board/tasks": "task edge lease delivery artifact attachment gate gated",
+    "board/upkeep": "job_run activity",
+}
+EXCEPTIONS = {
+    # A rotated key takes over as it is first used, before any operation runs.
+    "core/kernel/board.py": "agent",
+    # Erasing follows a text to wherever it is kept.
+    "core/kernel/erasure.py": ANY,
+    "board/ledger/redaction.py": f"lease document term idempotency {ANY}",
+    "board/memory/deleting.py": "idempotency",
+    # It deletes rows that have expired, and that every reader ignores already.
+    "board/upkeep/jobs.py": ANY,
+    # It makes up a ledger in a temporary file.
+    "tools/auditing/timing.py": "journal task",
+}
+WRITE = re.compile(
+    r"\b(?:(?<!DO )(?<!An )UPDATE|(?:INSERT(?: OR \w+)?|REPLACE) INTO|DELETE FROM)\s+([a-z_]+|\{)"
+)
+
+
+def writers():
+    found = defaultdict(set)
+    for path in SOURCE.rglob("*.py"):
+        for table in WRITE.findall(path.read_text()):
+            found[ANY if table == "{" else table].add(path.relative_to(SOURCE).as_posix())
+    return found
+
+
+def test_each_table_is_written_only_by_its_owner():
+    def may(file, table):
+        allowed = f"{OWNERS.get(file.rpartition('/')[0], '')} {EXCEPTIONS.get(file, '')}"
+        return table in allowed.split()
+
+    assert [
+        (x, table) for table, files in writers().items() for x in files if not may(x, table)
+    ] == []
+
+
+def test_map_names_no_write_that_is_gone():
+    found = writers()
+    for place, tables in (OWNERS | EXCEPTIONS).items():
+        unused = [x for x in tables.split() if not any(f.startswith(place) for f in found[x])]
+        assert not unused, place
+
+
+def test_gates_are_written_in_one_file():
+    assert writers()["gate"] | writers()["gated"] == {"board/tasks/gates.py"}
