@@ -4,7 +4,7 @@ from functools import cache
 
 from tallyboard.board.tasks.fields import READ
 from tallyboard.board.tasks.models import Task
-from tallyboard.board.tasks.readiness import READY, WAITING_FOR
+from tallyboard.board.tasks.readiness import WAITING_FOR
 from tallyboard.board.tasks.status import (
     ATTEMPTS,
     HELD,
@@ -37,13 +37,13 @@ def _task_json(for_guest: bool) -> str:
     others = f"FROM edge e CROSS JOIN task o WHERE {PUBLIC.format(task='o') if for_guest else 1}"
     blockers = f"{others} AND e.waiter = t.number AND o.number = e.blocker"
     unaccepted = f"{blockers} AND o.status != 'accepted' AND t.blockers LIMIT {MAX_BLOCKERS_SHOWN}"
-    return json_object(
+    task = json_object(
         "t",
         "id number author untrusted featured created_at closed_at revision",
         **READ,
         status=STATUS,
-        ready=READY,
-        waiting_for=WAITING_FOR,
+        ready=f"{STATUS} = 'open' AND reasons = '[]'",
+        waiting_for="json(reasons)",
         attempts=ATTEMPTS,
         plan="NULL" if for_guest else "(SELECT plan FROM step WHERE task = t.number)",
         author_id="(SELECT id FROM agent WHERE name = t.author)",
@@ -56,6 +56,7 @@ def _task_json(for_guest: bool) -> str:
                 AND o.number = e.waiter
         )""",
     )
+    return f"json((SELECT {task} FROM (SELECT {WAITING_FOR} AS reasons)))"
 
 
 DELIVERY = json_object(
