@@ -20,11 +20,22 @@ _INTENTS: dict[Intent, str] = {
     "write": r"rewrite|draft|document|translate|reword",
 }
 _ADVISORY = ("review", "summarise", "explain", "research", "plan")
+_CHANGES: dict[Intent, str] = {
+    "fix": r"fix|debug|repair|patch|resolve|correct",
+    "write": _INTENTS["write"],
+    "build": r"""add|apply|build|bump|change|commit|convert|create|delete|deploy|disable|drop|edit
+        |enable|implement|install|make|merge|migrate|move|optimi[sz]e|port|refactor|remove|rename
+        |replace|revert|set|ship|update|upgrade|wipe|write""",
+}
+# A verb that opens a clause is an order. Elsewhere it may be a noun, as in "review the fix".
+_CLAUSE_START = r"(?:^|\n|[.!?;:,*-]\ |\b(?:and|then|also|please|(?:can|could|would)\ you)\b)\ *"
+_ADVICE = r"\ (?:me\ )?an?\ (?:summary|recap|review|critique|comparison|plan|roadmap)\b"
 _RISKY = r"prod|production|delete|drop|wipe|destroy|credentials?|payments?|irreversible|outage"
 _FOR_LEADERS = r"executives?|execs?|ceo|cto|cfo|leadership|stakeholders?|investors?|the board"
-_POSTURES = {
+# A frame is guessed from a few words, so none of these may forbid what the request asks for.
+_POSTURES: dict[Posture, str] = {
     "act": "Do the work, and say what you did not check.",
-    "advise": "Change nothing. Recommend, and say how sure you are.",
+    "advise": "Do all that is asked. Where you recommend something, say how sure you are.",
     "careful": "Name anything irreversible before it is done, and how to go back.",
 }
 
@@ -50,12 +61,24 @@ class GivenFrame(Request):
     contract: Description
 
 
+def _intent(text: str) -> Intent:
+    """The first change that the text orders, or else the first intent that it mentions."""
+    orders = {name: rf"{_CLAUSE_START}(?:{x})\b(?!{_ADVICE})" for name, x in _CHANGES.items()}
+    mentions = {name: rf"\b(?:{x})\b" for name, x in _INTENTS.items()}
+    for patterns, flags in (orders, re.IGNORECASE | re.VERBOSE), (mentions, re.IGNORECASE):
+        found = [
+            (m.start(), name) for name, x in patterns.items() if (m := re.search(x, text, flags))
+        ]
+        if found:
+            return min(found)[1]
+    return "build"
+
+
 def frame(text: str, name: str | None, lane: Lane, profile: ProfileName | None = None) -> Frame:
     def says(pattern: str) -> re.Match[str] | None:
         return re.search(rf"\b(?:{pattern})\b", text, re.IGNORECASE)
 
-    found = [(match.start(), intent) for intent, x in _INTENTS.items() if (match := says(x))]
-    intent: Intent = min(found)[1] if found else "build"
+    intent = _intent(text)
     posture: Posture = "advise" if intent in _ADVISORY else "careful" if says(_RISKY) else "act"
     profile = profile or ("executive" if says(_FOR_LEADERS) else lane.profile)
     return Frame(
