@@ -61,3 +61,39 @@ def test_tighten_never_lengthens(words):
 )
 def test_tighten_leaves_what_only_looks_like_padding(text):
     assert tighten(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("Put it in the event that fires on save", "in the event that"),
+        ("In the event that the editor fires, add a field.", "In the event that"),
+        ("Pass a large number of type int64", "a large number of"),
+        ("A large number of type int64 overflows.", "A large number of"),
+        ("Set the prior to 0.5.", "prior to"),
+        ("Restore the database at this point in time and compare.", "at this point in time"),
+        ("It has the ability to read and the right to write.", "has the ability to"),
+        ("At the end of the day, the backups run.", "At the end of the day,"),
+        ("Please note that number in the log.", "Please note that"),
+        ("Basically, npm fails.", "Basically,"),
+        ("Put the files\nin order to match the index.", "in order to"),
+        ("Let me know if you see error 42 again.", "Let me know if you see error 42 again."),
+    ],
+)
+def test_phrase_that_may_be_literal_is_reported_and_left(text, phrase):
+    assert tighten(text) == text
+    assert [(x.text, x.removable) for x in check(text, "engineer").findings] == [(phrase, False)]
+
+
+@pytest.mark.parametrize(
+    ("text", "tightened"),
+    [
+        ("Prior to the upgrade, export.", "Before the upgrade, export."),
+        ("Due to the fact that it is full, it fails.", "Because it is full, it fails."),
+        ("Please note that we retry.", "We retry."),
+        ("It works. Let me know if you have any other questions!", "It works."),
+    ],
+)
+def test_phrase_with_one_reading_is_removed(text, tightened):
+    assert tighten(text) == tightened
+    assert [x.removable for x in check(text, "engineer").findings] == [True]

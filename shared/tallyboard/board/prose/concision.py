@@ -7,15 +7,13 @@ from typing import Literal
 from tallyboard.board.prose.profiles import PROFILES, ProfileName
 from tallyboard.core.kernel.fields import Result
 
+# These are replaced only where they open a sentence. Within one they can be meant literally, as in
+# "put the files in order to match" and "set the prior to 0.5".
 SHORTER = {
     "in order to": "to",
+    "prior to": "before",
     "due to the fact that": "because",
     "in spite of the fact that": "although",
-    "at this point in time": "now",
-    "in the event that": "if",
-    "has the ability to": "can",
-    "a large number of": "many",
-    "prior to": "before",
     "it is important to note that": "",
     "it's important to note that": "",
     "it is worth noting that": "",
@@ -23,20 +21,46 @@ SHORTER = {
     "it should be noted that": "",
     "please note that": "",
     "needless to say,": "",
-    "at the end of the day,": "",
     "basically,": "",
 }
-# Within a sentence these can be meant literally, as in "put the files in order to match".
-_OPENERS = [phrase for phrase, shorter in SHORTER.items() if shorter in ("", "to")]
+# These can be literal wherever they stand, as in "a large number of type int64 overflows".
+ONLY_REPORTED = (
+    "in the event that",
+    "a large number of",
+    "at this point in time",
+    "has the ability to",
+    "at the end of the day,",
+)
+# Within a sentence these are so often literal that a report would be noise.
+_OPENERS = [
+    *(x for x, shorter in SHORTER.items() if shorter in ("", "to")),
+    "at the end of the day,",
+]
 _FILLER = re.compile(
-    r"({}) +(\w?)".format(
-        "|".join(("^" if x in _OPENERS else r"\b") + re.escape(x) for x in SHORTER)
+    r"({}) +(?=(\w*))(\w?)".format(
+        "|".join(
+            ("^" if x in _OPENERS else r"\b") + re.escape(x) for x in (*SHORTER, *ONLY_REPORTED)
+        )
     ),
     re.IGNORECASE,
 )
+# One of these shows that a clause follows, unlike in "please note that number". It is also safe to
+# give it a capital, unlike `npm`.
+_CLAUSE_OPENERS = """
+    a all an any each every he i if it its most my no nothing our she some the their there these
+    they this those we when you your
+""".split()
 _PLEASANTRY = re.compile(
     r"""(sure|certainly|of\ course|absolutely|(that's\ a\ )?(great|good)\ question)[.!]
-    | (i'd\ be\ happy\ to\ help|i\ hope\ (this|that)\ helps)[\w ]{0,20}[.!]
+    | (i'd\ be\ happy\ to\ help|i\ hope\ (this|that)\ helps)(\ you|\ with\ (this|that))?[.!]
+    | (let\ me\ know|feel\ free\ to\ (ask|reach\ out))
+      (\ if\ you\ (have|need)(\ (any|more|other|further))*\ (questions|help|anything(\ else)?))?[.!]
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# It can carry a fact or an order, as in "Let me know if you see error 42 again."
+_POSSIBLE_PLEASANTRY = re.compile(
+    r"""(i'd\ be\ happy\ to\ help|i\ hope\ (this|that)\ helps)[\w ]{0,20}[.!]
     | (let\ me\ know\ if\ you|feel\ free\ to\ (ask|reach\ out))[\w ,']{0,60}[.!]""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -56,6 +80,8 @@ _COMMON = """
 class Finding(Result):
     rule: Literal["length", "long sentence", "filler", "pleasantry", "repetition"]
     text: str
+    removable: bool = False
+    """Whether `tighten` takes it out. If not, the writer must judge it."""
 
 
 class Concision(Result):
@@ -74,7 +100,7 @@ def check(text: str, profile: ProfileName) -> Concision:
             findings.append(Finding(rule="long sentence", text=sentence))
     if (words := len(_HELD.sub("", prose).split())) > limits.max_words:
         findings.append(Finding(rule="length", text=f"{words} words, for {limits.max_words}"))
-    found = [Finding(rule=each.rule, text=restore(each.text).strip()[:80]) for each in findings]
+    found = [x.model_copy(update={"text": restore(x.text).strip()[:80]}) for x in findings]
     return Concision(ok=not found, profile=profile, words=words, findings=found)
 
 
@@ -119,17 +145,32 @@ def _without_padding(prose: str, findings: list[Finding]) -> str:
         words, last = match[0].casefold().split(), previous.copy()
         previous[:] = words
         is_framing = not last or not words[0].startswith(("sure", "certainly", "of", "absolutely"))
+        # A line that goes on from the one above starts in lower case.
+        is_whole = match[0][0].isupper()
         if len(words) >= _FEWEST_WORDS_TO_REPEAT and words == last and words[0][0].isalpha():
-            findings.append(Finding(rule="repetition", text=match[0]))
-        elif is_framing and _PLEASANTRY.fullmatch(match[0].strip()):
+            findings.append(Finding(rule="repetition", text=match[0], removable=True))
+            return ""
+        if is_whole and is_framing and _PLEASANTRY.fullmatch(match[0].strip()):
+            findings.append(Finding(rule="pleasantry", text=match[0], removable=True))
+            return ""
+        if _POSSIBLE_PLEASANTRY.fullmatch(match[0].strip()):
             findings.append(Finding(rule="pleasantry", text=match[0]))
-        else:
-            return _FILLER.sub(filler, match[0])
-        return ""
+        return _FILLER.sub(filler, match[0])
 
     def filler(match: re.Match[str]) -> str:
-        findings.append(Finding(rule="filler", text=match[1]))
-        shorter = f"{SHORTER.get(match[1].lower(), match[1])} {match[2]}".lstrip()
-        return shorter[:1].upper() + shorter[1:] if match[1][0].isupper() else shorter
+        phrase, next_word, next_letter = match.groups()
+        shorter = SHORTER.get(phrase.lower())
+        opens_sentence = match.start() == 0 and phrase[0].isupper()
+        needs_clause = shorter == "" or phrase.lower().endswith("that")
+        removable = (
+            shorter is not None
+            and opens_sentence
+            and (next_word.lower() in _CLAUSE_OPENERS or not needs_clause)
+        )
+        findings.append(Finding(rule="filler", text=phrase, removable=removable))
+        if not removable:
+            return match[0]
+        opening = f"{shorter} {next_letter}".lstrip()
+        return opening[:1].upper() + opening[1:]
 
     return _SENTENCE.sub(sentence, prose)
