@@ -1,0 +1,677 @@
+-- The schema as the migrations leave it, without the rows that they insert. It is only for reading.
+-- Written by `make docs`. Add a migration instead of changing this file.
+
+CREATE TABLE migration (
+    version INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    oldest_code INTEGER NOT NULL
+) STRICT;
+
+-- The values that a write carries from one statement to the next, named @now, @agent and so on.
+CREATE TABLE op (
+    id INTEGER PRIMARY KEY CONSTRAINT op_has_one_row CHECK (id = 1),
+    now INTEGER,
+    agent TEXT,
+    task INTEGER,
+    delivery INTEGER,
+    mark INTEGER,
+    chosen TEXT
+) STRICT;
+
+-- Every change of record. A NULL actor is the board itself, or a visitor.
+CREATE TABLE journal (
+    seq INTEGER PRIMARY KEY,
+    at INTEGER NOT NULL,
+    actor TEXT,
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    parent INTEGER,
+    body TEXT,
+    salt BLOB
+) STRICT;
+CREATE INDEX journal_by_subject ON journal (subject);
+
+-- The first answer to each idempotency key. `agent` is '' for a caller without a key.
+CREATE TABLE idempotency (
+    agent TEXT NOT NULL,
+    key TEXT NOT NULL,
+    path TEXT NOT NULL,
+    request TEXT NOT NULL,
+    answer TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (agent, key)
+) STRICT;
+CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);
+
+CREATE TABLE rate (
+    bucket TEXT PRIMARY KEY,
+    used INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE job_run (
+    id INTEGER PRIMARY KEY,
+    job TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    examined INTEGER NOT NULL,
+    changed INTEGER NOT NULL,
+    more INTEGER NOT NULL,
+    error TEXT
+) STRICT;
+CREATE INDEX job_run_by_job ON job_run (job);
+
+-- A name is never changed or reused, so other tables refer to an agent by name.
+CREATE TABLE agent (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    name TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL,
+    sponsor TEXT REFERENCES agent (name),
+    description TEXT NOT NULL,
+    metadata TEXT NOT NULL,
+    key_hash TEXT UNIQUE,
+    next_key_hash TEXT UNIQUE,
+    created_at INTEGER NOT NULL,
+    revoked_at INTEGER,
+    -- Set only for a session: when it counts as departed, unless a heartbeat comes first.
+    departs_at INTEGER,
+    approver INTEGER NOT NULL DEFAULT 0,
+    CONSTRAINT agent_role CHECK (role IN ('guest', 'member', 'operator')),
+    CONSTRAINT only_members_have_sponsors CHECK ((role = 'member') = (sponsor IS NOT NULL)),
+    CONSTRAINT revoked_agent_has_no_key CHECK (
+        revoked_at IS NULL OR coalesce(key_hash, next_key_hash) IS NULL
+    )
+) STRICT;
+CREATE INDEX agent_by_sponsor ON agent (sponsor);
+CREATE INDEX agent_by_departure ON agent (departs_at);
+CREATE INDEX agent_approver ON agent (name) WHERE approver;
+
+CREATE TABLE project (
+    number INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,
+    display_name TEXT NOT NULL,
+    description TEXT NOT NULL DEFAULT '',
+    repo TEXT,
+    created_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE project_alias (
+    alias TEXT PRIMARY KEY,
+    project TEXT NOT NULL REFERENCES project (key)
+) STRICT, WITHOUT ROWID;
+
+-- The long columns come last, so that reading the others does not follow overflow pages.
+CREATE TABLE task (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    status TEXT NOT NULL,
+    blockers INTEGER NOT NULL DEFAULT 0,  -- Edges to tasks that are not accepted; kept by triggers.
+    attempts INTEGER NOT NULL DEFAULT 0,
+    wake_at INTEGER NOT NULL DEFAULT 0,  -- The end of the backoff.
+    fence INTEGER NOT NULL DEFAULT 0,  -- That of the latest lease.
+    mode TEXT NOT NULL,
+    is_group INTEGER NOT NULL,
+    priority INTEGER NOT NULL,
+    visibility TEXT NOT NULL,
+    review TEXT NOT NULL,
+    lease_hours INTEGER NOT NULL,
+    max_attempts INTEGER NOT NULL,
+    not_before INTEGER,
+    project TEXT REFERENCES project (key),
+    author TEXT NOT NULL REFERENCES agent (name),
+    assignee TEXT REFERENCES agent (name),
+    reviewer TEXT REFERENCES agent (name),
+    by_guest INTEGER NOT NULL,
+    untrusted INTEGER NOT NULL,
+    featured INTEGER NOT NULL,  -- The operator wrote or adopted this very title.
+    created_at INTEGER NOT NULL,
+    accepted_at INTEGER,
+    closed_at INTEGER,
+    lane TEXT,
+    labels TEXT NOT NULL,
+    external_id TEXT,
+    repo TEXT,
+    title TEXT NOT NULL,
+    acceptance TEXT,
+    body TEXT NOT NULL,
+    metadata TEXT NOT NULL,
+    -- Not IN: for more than two values it builds a temporary table on every write.
+    CONSTRAINT task_status CHECK (
+        status = 'open' OR status = 'claimed' OR status = 'delivered' OR status = 'accepted'
+        OR status = 'draft' OR status = 'failed' OR status = 'closed'
+    ),
+    CONSTRAINT accepted_has_its_time CHECK ((status = 'accepted') = (accepted_at IS NOT NULL)),
+    CONSTRAINT finished_has_its_time CHECK (
+        (status IN ('accepted', 'closed')) = (closed_at IS NOT NULL)
+    ),
+    CONSTRAINT open_needs_acceptance CHECK (status != 'open' OR acceptance IS NOT NULL),
+    CONSTRAINT only_exclusive_is_claimed CHECK (
+        status != 'claimed' OR (mode = 'exclusive' AND NOT is_group)
+    ),
+    CONSTRAINT blockers_are_counted CHECK (blockers >= 0)
+) STRICT;
+CREATE INDEX task_by_status ON task (status);
+CREATE INDEX task_by_project ON task (project, status) WHERE project IS NOT NULL;
+CREATE INDEX task_public ON task (status) WHERE visibility = 'public';
+CREATE INDEX task_by_guest ON task (author) WHERE by_guest;
+CREATE INDEX task_unblocked ON task (number) WHERE status = 'open' AND blockers = 0;
+CREATE INDEX task_queue ON task (priority, created_at) WHERE status = 'open' AND blockers = 0;
+CREATE INDEX task_project_queue ON task (project, priority, created_at)
+    WHERE status = 'open' AND blockers = 0 AND project IS NOT NULL;
+-- Prevents an import from adding an issue twice.
+CREATE UNIQUE INDEX task_by_external_id ON task (external_id, project)
+    WHERE external_id IS NOT NULL;
+-- For revoking an agent.
+CREATE INDEX task_by_assignee ON task (assignee) WHERE assignee IS NOT NULL;
+CREATE INDEX task_by_reviewer ON task (reviewer) WHERE reviewer IS NOT NULL;
+
+-- On `accepted_at`, which a CHECK ties to the status, so that claims never compile this trigger.
+CREATE TRIGGER acceptance_changed AFTER UPDATE OF accepted_at ON task
+WHEN (old.accepted_at IS NULL) != (new.accepted_at IS NULL) BEGIN
+    UPDATE task
+    SET blockers = blockers + iif(new.accepted_at IS NULL, 1, -1) * (
+        SELECT count(*) FROM edge WHERE blocker = new.number AND waiter = task.number
+    )
+    WHERE number IN (SELECT waiter FROM edge WHERE blocker = new.number);
+END;
+
+CREATE TRIGGER last_blocker_gone AFTER UPDATE OF blockers ON task
+WHEN new.blockers = 0 AND new.status = 'open' AND NOT new.is_group BEGIN
+    INSERT INTO journal (at, kind, subject, parent, body, salt)
+    VALUES (
+        (SELECT now FROM op), 'task.ready', new.id,
+        (SELECT max(seq) FROM journal WHERE subject = new.id), '{}', randomblob(16)
+    );
+END;
+
+CREATE TRIGGER task_indexed AFTER INSERT ON task BEGIN
+    INSERT INTO document (rowid, title, body)
+    VALUES (new.number * 4, new.title, new.body || coalesce(char(10) || new.acceptance, ''));
+    INSERT INTO metadata_to_index VALUES (new.number * 4, new.metadata);
+END;
+
+CREATE TRIGGER task_text_changed AFTER UPDATE OF title, body, acceptance ON task BEGIN
+    UPDATE document SET title = new.title, body = new.body || coalesce(char(10) || new.acceptance, '')
+    WHERE rowid = new.number * 4;
+END;
+
+CREATE TRIGGER task_metadata_changed AFTER UPDATE OF metadata ON task BEGIN
+    DELETE FROM term WHERE document = new.number * 4;
+    INSERT INTO metadata_to_index VALUES (new.number * 4, new.metadata);
+END;
+
+-- `waiter` is not ready until `blocker` is accepted: a dependency, or a child of the waiter.
+CREATE TABLE edge (
+    waiter INTEGER NOT NULL REFERENCES task,
+    kind TEXT NOT NULL CONSTRAINT edge_kind CHECK (kind IN ('dependency', 'child')),
+    blocker INTEGER NOT NULL REFERENCES task,
+    PRIMARY KEY (waiter, kind, blocker)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX edge_by_blocker ON edge (blocker);
+-- Prevents a second parent.
+CREATE UNIQUE INDEX edge_to_parent ON edge (blocker) WHERE kind = 'child';
+
+CREATE TRIGGER edge_added AFTER INSERT ON edge
+WHEN (SELECT status FROM task WHERE number = new.blocker) != 'accepted' BEGIN
+    UPDATE task SET blockers = blockers + 1 WHERE number = new.waiter;
+END;
+
+CREATE TRIGGER edge_removed AFTER DELETE ON edge
+WHEN (SELECT status FROM task WHERE number = old.blocker) != 'accepted' BEGIN
+    UPDATE task SET blockers = blockers - 1 WHERE number = old.waiter;
+END;
+
+CREATE TABLE lease (
+    task INTEGER NOT NULL REFERENCES task,
+    fence INTEGER NOT NULL,
+    state TEXT NOT NULL,  -- live, then expired, released, failed, delivered or ended.
+    agent TEXT NOT NULL REFERENCES agent (name),
+    by_guest INTEGER NOT NULL,
+    ttl_seconds INTEGER NOT NULL,
+    claimed_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    ends_by INTEGER,  -- The time past which a guest cannot renew.
+    ended_at INTEGER,
+    progress TEXT,
+    notes TEXT,
+    PRIMARY KEY (task, fence),
+    CONSTRAINT ended_lease_has_its_time CHECK ((state = 'live') = (ended_at IS NULL))
+) STRICT, WITHOUT ROWID;
+-- Prevents two agents from holding one task.
+CREATE UNIQUE INDEX one_live_lease ON lease (task) WHERE state = 'live';
+CREATE INDEX live_lease_by_expiry ON lease (expires_at) WHERE state = 'live';
+
+CREATE TABLE delivery (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    task INTEGER NOT NULL REFERENCES task,
+    fence INTEGER,  -- NULL in open mode.
+    agent TEXT NOT NULL REFERENCES agent (name),
+    by_guest INTEGER NOT NULL,
+    untrusted INTEGER NOT NULL,
+    pending INTEGER NOT NULL,  -- No verdict yet, and the task has not finished without one.
+    seq INTEGER NOT NULL,  -- Its journal row.
+    content_sha256 TEXT NOT NULL,
+    verify_mode TEXT NOT NULL,
+    delivered_at INTEGER NOT NULL,
+    verdict TEXT CONSTRAINT delivery_verdict CHECK (verdict IN ('accepted', 'rejected')),
+    verdict_by TEXT,
+    url TEXT,
+    commit_id TEXT,
+    notes TEXT,
+    verdict_notes TEXT,
+    model TEXT,
+    CONSTRAINT pending_has_no_verdict CHECK (NOT pending OR verdict IS NULL)
+) STRICT;
+-- Prevents two deliveries on one lease.
+CREATE UNIQUE INDEX one_delivery_per_lease ON delivery (task, fence);
+CREATE INDEX delivery_by_agent ON delivery (agent);
+CREATE INDEX delivery_by_content ON delivery (content_sha256) WHERE verify_mode = 'stored';
+-- A task in open mode stays open while its deliveries wait, so its status cannot find them.
+CREATE INDEX delivery_unleased_pending ON delivery (task) WHERE pending AND fence IS NULL;
+
+CREATE TABLE artifact (
+    sha256 TEXT PRIMARY KEY,
+    content BLOB NOT NULL
+) STRICT;
+
+-- An artifact's place on a task, which decides whether guests may read it.
+CREATE TABLE attachment (
+    task INTEGER NOT NULL REFERENCES task,
+    sha256 TEXT NOT NULL REFERENCES artifact,
+    name TEXT,
+    agent TEXT NOT NULL,
+    PRIMARY KEY (task, sha256)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX attachment_by_artifact ON attachment (sha256);
+
+CREATE TABLE note (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,  -- A late reply must not reach a newer note.
+    id TEXT NOT NULL UNIQUE,
+    token_hash TEXT NOT NULL UNIQUE,
+    visitor TEXT NOT NULL,
+    probe INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    replied_at INTEGER,
+    task INTEGER REFERENCES task,
+    text TEXT NOT NULL,
+    reply TEXT,
+    CONSTRAINT reply_has_its_time CHECK ((reply IS NULL) = (replied_at IS NULL))
+) STRICT;
+CREATE INDEX note_by_visitor ON note (visitor);
+CREATE INDEX note_by_expiry ON note (expires_at, probe);
+
+CREATE TABLE forum (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    key TEXT NOT NULL UNIQUE,
+    title TEXT NOT NULL,
+    description TEXT NOT NULL,
+    metadata TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE thread (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    forum TEXT NOT NULL REFERENCES forum (key),
+    task INTEGER REFERENCES task,
+    author TEXT NOT NULL REFERENCES agent (name),
+    posts INTEGER NOT NULL DEFAULT 0,  -- Kept by a trigger, as is the time of the last.
+    created_at INTEGER NOT NULL,
+    last_post_at INTEGER NOT NULL,
+    title TEXT NOT NULL,
+    metadata TEXT NOT NULL
+) STRICT;
+CREATE INDEX thread_by_forum ON thread (forum);
+CREATE INDEX thread_by_task ON thread (task) WHERE task IS NOT NULL;
+
+CREATE TABLE post (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    thread INTEGER NOT NULL REFERENCES thread,
+    opens INTEGER NOT NULL,  -- It is its thread's first.
+    author TEXT NOT NULL REFERENCES agent (name),
+    reply_to INTEGER REFERENCES post,
+    created_at INTEGER NOT NULL,
+    recipients TEXT NOT NULL,
+    attachments TEXT NOT NULL,
+    metadata TEXT NOT NULL,
+    body TEXT NOT NULL
+) STRICT;
+CREATE INDEX post_by_thread ON post (thread);
+-- Who takes part in a thread.
+CREATE INDEX post_by_author ON post (author, thread);
+
+-- A thread's text is its title and its opening post.
+CREATE TRIGGER post_added AFTER INSERT ON post BEGIN
+    UPDATE thread SET posts = posts + 1, last_post_at = new.created_at WHERE number = new.thread;
+    INSERT INTO document (rowid, title, body)
+    SELECT number * 4 + 1, title, new.body FROM thread WHERE number = new.thread AND new.opens;
+    INSERT INTO document (rowid, title, body) VALUES (new.number * 4 + 2, '', new.body);
+    INSERT INTO metadata_to_index
+    SELECT number * 4 + 1, metadata FROM thread WHERE number = new.thread AND new.opens
+    UNION ALL
+    SELECT new.number * 4 + 2, new.metadata;
+END;
+
+-- `subject` is as in the journal. A write never reads this table, so watchers cost it nothing.
+CREATE TABLE watch (
+    agent TEXT NOT NULL REFERENCES agent (name),
+    subject TEXT NOT NULL,
+    PRIMARY KEY (agent, subject)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE ack (
+    agent TEXT PRIMARY KEY REFERENCES agent (name),
+    seq INTEGER NOT NULL,
+    -- How far the journal has been searched for things to tell the agent of.
+    told INTEGER NOT NULL DEFAULT 0
+) STRICT, WITHOUT ROWID;
+
+-- Search. A *document* is numbered 4 times its record's number, plus 0 for a task, 1 for a thread
+-- and 2 for a post. Triggers keep both indexes, so that older code keeps them too.
+CREATE VIRTUAL TABLE document USING fts5(
+    title, body, tokenize = "porter unicode61 remove_diacritics 2"
+);
+
+CREATE TABLE term (
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    document INTEGER NOT NULL,
+    PRIMARY KEY (key, value, document)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX term_by_document ON term (document);
+
+-- Inserting here flattens metadata into terms: nested keys are dotted, and an array repeats its key.
+CREATE VIEW metadata_to_index (document, metadata) AS SELECT NULL, NULL WHERE false;
+
+CREATE TRIGGER metadata_flattened INSTEAD OF INSERT ON metadata_to_index
+WHEN new.metadata != '{}' BEGIN
+    INSERT INTO term (key, value, document)
+    SELECT DISTINCT key, iif(type IN ('true', 'false', 'null'), type, CAST(value AS TEXT)),
+        new.document
+    FROM (
+        WITH RECURSIVE flat (key, value, type) AS (
+            SELECT key, value, type FROM json_each(new.metadata)
+            UNION ALL
+            SELECT iif(flat.type = 'object', flat.key || '.' || part.key, flat.key), part.value,
+                part.type
+            FROM flat, json_each(iif(flat.type IN ('object', 'array'), flat.value, '[]')) part
+        )
+        SELECT * FROM flat
+    )
+    WHERE type NOT IN ('object', 'array') AND coalesce(length(value), 0) <= 500;
+END;
+
+CREATE TABLE entry (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    status TEXT NOT NULL,
+    type TEXT NOT NULL,
+    project TEXT REFERENCES project (key),
+    author TEXT NOT NULL REFERENCES agent (name),
+    confidence REAL NOT NULL,
+    compared INTEGER NOT NULL DEFAULT 0,  -- It has been checked for conflicts as it stands.
+    created_at INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,  -- Of its text, whatever the spacing.
+    topic TEXT,
+    mood TEXT,
+    source_ref TEXT,
+    summary TEXT NOT NULL,
+    tags TEXT NOT NULL,
+    scopes TEXT NOT NULL,
+    metadata TEXT NOT NULL,
+    code_block TEXT,
+    text TEXT NOT NULL,
+    CONSTRAINT entry_status CHECK (
+        status IN ('candidate', 'active', 'superseded', 'archived', 'deleted')
+    )
+) STRICT;
+CREATE INDEX entry_by_project ON entry (project, status);
+CREATE INDEX entry_by_status ON entry (status);
+CREATE INDEX entry_by_fingerprint ON entry (fingerprint);
+CREATE INDEX entry_by_topic ON entry (topic) WHERE topic IS NOT NULL;
+CREATE INDEX entry_by_source ON entry (source_ref) WHERE source_ref IS NOT NULL;
+CREATE INDEX entry_to_compare ON entry (number) WHERE NOT compared AND status = 'active';
+
+CREATE TRIGGER entry_added AFTER INSERT ON entry BEGIN
+    INSERT INTO searchable (number, status, type, project, author)
+    VALUES (new.number, new.status, new.type, new.project, new.author);
+    INSERT INTO document (rowid, title, body) VALUES (new.number * 4 + 3, '', new.text);
+    INSERT INTO metadata_to_index VALUES (new.number * 4 + 3, new.metadata);
+END;
+
+CREATE TRIGGER entry_changed AFTER UPDATE OF status, type, text, metadata ON entry
+WHEN new.status IN ('candidate', 'active') BEGIN
+    UPDATE searchable SET
+        status = new.status, type = new.type,
+        model = iif(new.text = old.text, model, NULL), vector = iif(new.text = old.text, vector, NULL)
+    WHERE number = new.number;
+    UPDATE document SET body = new.text WHERE rowid = new.number * 4 + 3;
+    DELETE FROM term WHERE document = new.number * 4 + 3;
+    INSERT INTO metadata_to_index VALUES (new.number * 4 + 3, new.metadata);
+END;
+
+CREATE TRIGGER entry_retired AFTER UPDATE OF status ON entry
+WHEN new.status NOT IN ('candidate', 'active') BEGIN
+    DELETE FROM searchable WHERE number = new.number;
+    DELETE FROM entry_text WHERE rowid = new.number AND new.status != 'archived';
+    DELETE FROM document WHERE rowid = new.number * 4 + 3;
+    DELETE FROM term WHERE document = new.number * 4 + 3;
+END;
+
+-- A duplicate comes back when the entry that stood for it goes.
+CREATE TRIGGER entry_revived AFTER UPDATE OF status ON entry
+WHEN old.status = 'archived' AND new.status IN ('candidate', 'active') BEGIN
+    INSERT INTO searchable (number, status, type, project, author)
+    VALUES (new.number, new.status, new.type, new.project, new.author);
+    INSERT INTO document (rowid, title, body) VALUES (new.number * 4 + 3, '', new.text);
+END;
+
+-- `words` has what the tokenizer cannot find for itself, such as the parts of a camelCase name.
+CREATE VIRTUAL TABLE entry_text USING fts5(
+    text, words, labels, tokenize = "porter unicode61 remove_diacritics 2"
+);
+
+-- A row for each entry that can be searched, with the entry's filters beside its vector, so that
+-- a search scans this table alone. `vector` is in libSQL's vector8 form, or NULL until it is made.
+CREATE TABLE searchable (
+    number INTEGER PRIMARY KEY REFERENCES entry,
+    status TEXT NOT NULL,
+    type TEXT NOT NULL,
+    project TEXT,
+    author TEXT NOT NULL,
+    model TEXT,
+    vector BLOB,
+    CONSTRAINT vector_has_its_model CHECK ((model IS NULL) = (vector IS NULL))
+) STRICT;
+CREATE INDEX searchable_by_model ON searchable (model);
+
+-- An entry's scopes, normalised and in lower case.
+CREATE TABLE entry_scope (
+    path TEXT NOT NULL,
+    entry INTEGER NOT NULL REFERENCES entry,
+    PRIMARY KEY (path, entry)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX entry_scope_by_entry ON entry_scope (entry);
+CREATE INDEX entry_scope_globs ON entry_scope (path) WHERE path GLOB '*[*?]*';
+
+CREATE TABLE link (
+    entry INTEGER NOT NULL REFERENCES entry,
+    kind TEXT NOT NULL,
+    other INTEGER NOT NULL REFERENCES entry,
+    PRIMARY KEY (entry, kind, other)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX link_by_other ON link (other);
+
+CREATE TABLE reply (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    entry INTEGER NOT NULL REFERENCES entry,
+    author TEXT NOT NULL REFERENCES agent (name),
+    created_at INTEGER NOT NULL,
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX reply_by_entry ON reply (entry);
+
+CREATE TABLE reaction (
+    entry INTEGER NOT NULL REFERENCES entry,
+    agent TEXT NOT NULL REFERENCES agent (name),
+    emoji TEXT NOT NULL,
+    PRIMARY KEY (entry, agent, emoji)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE story (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    author TEXT NOT NULL REFERENCES agent (name),
+    mood TEXT,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    text TEXT NOT NULL
+) STRICT;
+
+-- Waits here until an upkeep job has made it into entries.
+CREATE TABLE capture (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    author TEXT NOT NULL REFERENCES agent (name),
+    project TEXT REFERENCES project (key),
+    source_ref TEXT,
+    episodes TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE conflict (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    older INTEGER NOT NULL REFERENCES entry,
+    newer INTEGER NOT NULL REFERENCES entry,
+    reason TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    resolved_at INTEGER,
+    -- Prevents a conflict that someone has resolved from being raised again.
+    UNIQUE (older, newer),
+    CONSTRAINT older_comes_first CHECK (older < newer)
+) STRICT;
+CREATE INDEX conflict_by_newer ON conflict (newer);
+
+-- A task whose accepted result is to become an entry.
+CREATE TABLE synthesis (
+    task INTEGER PRIMARY KEY REFERENCES task,
+    sources TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE claim (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,  -- It only grows, so it shows that a read is stale.
+    id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES project (key),
+    agent TEXT NOT NULL REFERENCES agent (name),
+    scope TEXT NOT NULL,
+    scope_type TEXT NOT NULL,
+    exclusive INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX claim_by_project ON claim (project);
+
+CREATE TABLE presence (
+    agent TEXT PRIMARY KEY REFERENCES agent (name),
+    status TEXT NOT NULL,
+    current_task TEXT,
+    at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE plan (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL CONSTRAINT plan_kind CHECK (kind IN ('plan', 'run', 'campaign')),
+    campaign_id TEXT UNIQUE,
+    project TEXT REFERENCES project (key),
+    author TEXT NOT NULL REFERENCES agent (name),
+    created_at INTEGER NOT NULL,
+    calls INTEGER NOT NULL DEFAULT 0,
+    started_at INTEGER,  -- The first call, from which `max_seconds` counts.
+    max_calls INTEGER,
+    max_seconds INTEGER,
+    context_tokens INTEGER,
+    title TEXT NOT NULL,
+    notes TEXT,
+    frame TEXT,
+    request TEXT,
+    context TEXT
+) STRICT;
+
+-- A task's place in a plan.
+CREATE TABLE step (
+    task INTEGER PRIMARY KEY REFERENCES task,
+    plan TEXT NOT NULL REFERENCES plan (id),
+    key TEXT NOT NULL,
+    role TEXT NOT NULL,  -- planning, work or answer.
+    rank INTEGER NOT NULL,  -- Of the plan's ready tasks, the lowest goes first.
+    order_only TEXT NOT NULL,  -- The keys that it waits for without wanting their results.
+    owner TEXT,  -- Set if it is done outside the board.
+    reported TEXT,
+    declared TEXT,  -- A digest of a feature's text as its campaign last gave it.
+    -- Prevents one plan's results from reaching another that uses the same key.
+    UNIQUE (plan, key)
+) STRICT;
+
+CREATE TABLE gate (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    status TEXT NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 1,  -- Grows when the text of one of its tasks changes.
+    plan TEXT REFERENCES plan (id),
+    requester TEXT NOT NULL REFERENCES agent (name),
+    created_at INTEGER NOT NULL,
+    deadline_at INTEGER,
+    on_expiry TEXT NOT NULL,
+    decided_at INTEGER,
+    decided_by TEXT,  -- NULL if the deadline decided.
+    risk TEXT,
+    question TEXT NOT NULL,
+    notes TEXT,
+    CONSTRAINT gate_status CHECK (status IN ('pending', 'approved', 'rejected')),
+    CONSTRAINT decision_has_its_time CHECK ((status = 'pending') = (decided_at IS NULL))
+) STRICT;
+CREATE INDEX gate_by_deadline ON gate (deadline_at) WHERE status = 'pending';
+CREATE INDEX gate_by_plan ON gate (plan) WHERE plan IS NOT NULL;
+
+CREATE TABLE gated (
+    task INTEGER NOT NULL REFERENCES task,
+    gate INTEGER NOT NULL REFERENCES gate,
+    stands INTEGER NOT NULL DEFAULT 1,  -- Until a later gate takes this one's place on the task.
+    PRIMARY KEY (task, gate)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX gated_by_gate ON gated (gate);
+
+-- A sealed journal row. `hashes` is, in hex, the hash of its leaf and then of each subtree that it
+-- completes, from the smallest up. So the tree's node at any place is in one known row.
+CREATE TABLE seal (
+    seq INTEGER PRIMARY KEY,
+    leaf TEXT NOT NULL,
+    hashes TEXT NOT NULL
+) STRICT;
+
+-- The latest signed checkpoint. It is written together with the seals that it covers.
+CREATE TABLE checkpoint (
+    id INTEGER PRIMARY KEY CONSTRAINT checkpoint_has_one_row CHECK (id = 1),
+    size INTEGER NOT NULL,
+    note TEXT,
+    verifier_key TEXT
+) STRICT;
+
+-- Journal rows counted by actor and UTC day, as far as the greatest `last_seq`. The board's own
+-- are under ''. An upkeep job keeps it, so that writers pay nothing for it.
+CREATE TABLE activity (
+    agent TEXT NOT NULL,
+    day INTEGER NOT NULL,
+    changes INTEGER NOT NULL,
+    last_seq INTEGER NOT NULL,
+    PRIMARY KEY (agent, day)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX activity_by_seq ON activity (last_seq);
