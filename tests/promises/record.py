@@ -1,8 +1,10 @@
-"""Records what a release promises to keep: `python -m tests.promises.record`."""
+"""Records what a release promises to keep: `python -m tests.promises.record`.
+
+Commit the release's code first. The tests install it from the commit that is recorded here.
+"""
 
 import hashlib
 import inspect
-import json
 import os
 from contextlib import closing
 from pathlib import Path
@@ -19,8 +21,9 @@ from tallyboard.core.settings import Settings
 from tallyboard.core.store.schema import migrations
 from tallyboard.tools.cli.main import tally as root
 from tallyboard.tools.demo.example import Example
+from tests.promises.contract import as_text, contract
 from tests.support.boards import OPERATOR_KEY, SECRET
-from tests.support.commands import tally
+from tests.support.commands import git, tally
 from tests.support.machine import forget_settings
 from tests.support.references import commands
 
@@ -74,9 +77,9 @@ def record(folder):
     tally("export", folder / "board.gz")
     with Client(operator=True) as client:
         facts = {"key": key, **holdings(client)}
-    for name, lines in ("holdings", facts), ("surface", surface()):
-        listed = (f"{json.dumps(what)}: {json.dumps(each)}" for what, each in lines.items())
-        (folder / f"{name}.json").write_text("{\n" + ",\n".join(listed) + "\n}\n")
+    for name, lines in ("holdings", facts), ("surface", surface()), ("contract", contract()):
+        (folder / f"{name}.json").write_text(as_text(lines))
+    (folder / "commit").write_text(git("rev-parse", "HEAD", cwd=RELEASES) + "\n")
 
 
 if __name__ == "__main__":

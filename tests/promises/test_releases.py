@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tallyboard import Client
+from tests.promises.comparison import breaks
+from tests.promises.contract import contract
 from tests.promises.record import RELEASES, VARIABLES, holdings, surface
 from tests.support.commands import tally, tally_json
 
@@ -22,6 +24,10 @@ def test_no_name_is_gone_and_no_migration_has_changed(release):
     now, then = surface(), recorded(release, "surface")
     assert then.keys() - now.keys() == set()
     assert [(what, name) for what in then for name in then[what] if name not in now[what]] == []
+
+
+def test_what_was_taken_is_still_taken_and_what_is_given_can_still_be_read(release):
+    assert breaks(recorded(release, "contract"), contract()) == []
 
 
 def test_board_opens_whole_and_goes_on(release, database, monkeypatch):
