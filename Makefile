@@ -31,7 +31,8 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m tests.bench $(ARGS)
 
-docs: $(READY)  ## Rewrite the generated references.
+docs: $(READY)  ## Rewrite the client's methods, its types and the references.
+	$(BIN)/python -m tests.support.client_code
 	$(BIN)/python -m tests.support.references
 
 sqld: $(READY)  ## Fetch a sqld for the tests into .tools, unless one is on PATH.

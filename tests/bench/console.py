@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tallyboard import Client
+from tallyboard.client.binding import connection_of
 from tallyboard.core.settings import Settings
 from tallyboard.tools.auditing.timing import seal_all
 from tallyboard.tools.console.access import Access
@@ -48,7 +49,7 @@ def run(driver, new_database):
                 example.fill()
             grow(home / "board.db", size)
             client = stack.enter_context(Client(home=home, operator=True))
-            client._transport.sweeper = lambda: None
+            connection_of(client).transport.sweeper = lambda: None
             client.run_sweep()
             seal_all(client)
             [task] = client.list_tasks(status="delivered").items

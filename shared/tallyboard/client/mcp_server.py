@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from tallyboard.api.mcp.context import ToolContext
 from tallyboard.api.mcp.protocol import respond
+from tallyboard.client.binding import connection_of, with_connection
 from tallyboard.client.client import Client
 from tallyboard.client.hosts import Host, Session, forget_dead_hosts
 from tallyboard.client.keyring import make_private_folder
@@ -28,7 +29,8 @@ class ServerSession(ExitStack):
     def __init__(self, user: Client, label: str, name: str | None) -> None:
         super().__init__()
         self._user = user
-        home, self._key = user._settings.home, user._transport.key or ""
+        connection = connection_of(user)
+        home, self._key = connection.settings.home, connection.key
         forget_dead_hosts(home)
         self._host = host = Host.of_this_process(home)
         # A host that starts several servers runs several agents, and only one can be the noted one.
@@ -51,7 +53,7 @@ class ServerSession(ExitStack):
     def _current(self) -> Client:
         if self._follows and (noted := self._host.session()) and noted.is_under(self._key):
             self._session = noted
-        return self._user._in_session(self._session.name)
+        return with_connection(self._user, connection_of(self._user).in_session(self._session.name))
 
     def _is_first(self, host: Host) -> bool:
         make_private_folder(host.path.parent)

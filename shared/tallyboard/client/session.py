@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from tallyboard.board.agents.joining import depart, join_session
-from tallyboard.board.tasks.leases import claim_task
-from tallyboard.board.tasks.queue import next_task
+from tallyboard.client.loading import operation_named
 from tallyboard.client.transport import R, Transport
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.operation import Operation
@@ -23,14 +21,14 @@ class SessionTransport:
     def send(
         self, operation: Operation[Any, R], data: dict[str, Any], idempotency_key: str | None
     ) -> R:
-        if operation.name in (claim_task.name, next_task.name):
+        if operation.name in ("claim_task", "next_task"):
             data = {"ttl_seconds": LEASE_SECONDS, **data}
         try:
             return self._own.send(operation, data, idempotency_key)
         except TallyError as error:
-            if error.code != "UNAUTHENTICATED" or operation.name == depart.name:
+            if error.code != "UNAUTHENTICATED" or operation.name == "depart":
                 raise
-        self.sponsor.send(join_session, self._joining, None)
+        self.sponsor.send(operation_named("join_session"), self._joining, None)
         return self._own.send(operation, data, idempotency_key)
 
     def with_key(self, key: str) -> Transport:

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tallyboard import Client
+from tallyboard.client.binding import connection_of
 from tallyboard.tools.auditing.receipts import check_receipt
 from tallyboard.tools.demo import example
 from tests.support.boards import ACCEPTANCE, OPERATOR_KEY, SECRET
@@ -66,7 +67,7 @@ def test_every_page_fits_a_phone_when_it_is_busy(visit, operator):
     for path in crawl(page):
         visited.add(re.sub(r"\d+|_\w+", "", path))
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-        assert operator._transport.key not in page.content()
+        assert connection_of(operator).key not in page.content()
     assert visited >= {"/plans/", "/gates/", "/threads/", "/entries/", "/ledger/", "/receipts/dlv"}
 
 
@@ -240,7 +241,7 @@ def test_feed_is_live_and_endless_and_bookmarks_and_search_work_by_keyboard(visi
 
 def test_stale_sweep_is_shown_and_can_be_run(visit, cleanup):
     client = cleanup.enter_context(Client(operator=True))
-    client._transport.sweeper = lambda: None
+    connection_of(client).transport.sweeper = lambda: None
     press(page := visit(client), "Sweep now")
     assert "Nothing needs you" in page.inner_text("main")
 

@@ -16,6 +16,7 @@ from tallyboard.board.routing.roster import Roster
 from tallyboard.board.tasks.artifacts import encode
 from tallyboard.board.tasks.deliveries import MAX_CONTENT_BYTES
 from tallyboard.board.tasks.models import Task
+from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.git import REDIRECTING, GitFailed
 from tallyboard.core.errors import TallyError
@@ -153,7 +154,9 @@ class Attempt:
     def _expand(self, calls: Calls) -> str:
         tasks, notes = plan_run(calls, self.recipe.roster)
         fields = {"plan": self.task.plan, "fence": self.fence, "notes": notes, "model": calls.model}
-        planned = self._insist(lambda client: client._call(expand_run, {**fields, "tasks": tasks}))
+        planned = self._insist(
+            lambda client: connection_of(client).call(expand_run, {**fields, "tasks": tasks})
+        )
         waves = " → ".join(", ".join(wave) for wave in planned.waves[1:])
         self.remarks += [notes or f"Waves: {waves}."]
         return "planned"

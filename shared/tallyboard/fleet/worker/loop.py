@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tallyboard.board.tasks.models import Task
+from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import make_private_folder
 from tallyboard.core.errors import TallyError
@@ -119,7 +120,7 @@ class Worker:
 
     def _keep_undelivered(self, attempt: Attempt) -> None:
         if attempt.undelivered:
-            folder = self.client._settings.home / "undelivered"
+            folder = connection_of(self.client).settings.home / "undelivered"
             make_private_folder(folder)
             path = folder / f"{attempt.task.number}-{attempt.fence}-{int(time.time())}"
             path.write_bytes(attempt.undelivered)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import digest, write_private
 from tallyboard.core.errors import TallyError
@@ -16,7 +17,7 @@ from tallyboard.tools.auditing.verifying import Depth, Verification, verify
 
 @contextmanager
 def source_of(client: Client) -> Iterator[Source]:
-    settings = client._settings
+    settings = connection_of(client).settings
     if settings.url or is_remote(settings.db):
         yield BoardSource(client)
     else:
@@ -25,7 +26,7 @@ def source_of(client: Client) -> Iterator[Source]:
 
 
 def remembered_at(client: Client) -> Path:
-    settings = client._settings
+    settings = connection_of(client).settings
     is_file = not is_remote(settings.db)
     database = (
         str(Path(settings.db).expanduser().resolve()) if is_file else describe_database(settings.db)
@@ -54,7 +55,7 @@ def verify_board(
     before, refusal = {} if afresh else remembered(client), None
     try:
         own = client.get_checkpoint().verifier_key
-        if not client._settings.url:  # It was derived here, from the secret.
+        if not connection_of(client).settings.url:  # It was derived here, from the secret.
             key = key or own
     except TallyError as error:
         if error.code != "CONFLICT":

@@ -8,6 +8,7 @@ from tallyboard.board.agents import keys, profiles, sponsors
 from tallyboard.board.agents.registration import Register, Registered
 from tallyboard.board.claims import presence
 from tallyboard.board.tasks import deliveries
+from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import SavedKey
 from tallyboard.client.local import LocalTransport
@@ -20,10 +21,11 @@ from tallyboard.tools.cli.output import Output, output_options
 
 
 def _saved_key(client: Client) -> SavedKey:
-    transport = getattr(client._transport, "sponsor", client._transport)
+    connection = connection_of(client)
+    transport = getattr(connection.transport, "sponsor", connection.transport)
     if isinstance(transport, LocalTransport):
         return transport.saved_key()
-    return SavedKey(client._settings.home, client._settings.url or "")
+    return SavedKey(connection.settings.home, connection.settings.url or "")
 
 
 @click.command("register", cls=Command)
@@ -44,11 +46,11 @@ def register_command(out: Output, name: str, save: bool | None, **options: Any) 
     """
     out.expect(Registered)
     client = open_client()
-    settings, saved = client._settings, _saved_key(client)
+    settings, saved = connection_of(client).settings, _saved_key(client)
     try:
         registered = client.register(name=name, **given(options))
     except TallyError as error:
-        if error.code == "FORBIDDEN" and not client._transport.key:
+        if error.code == "FORBIDDEN" and not connection_of(client).key:
             error.message += " If you are the operator, add --operator."
         raise
     out.one(registered)
@@ -88,7 +90,7 @@ def rotate_key(out: Output) -> None:
     client = open_client()
     saved, rotated = _saved_key(client), client.rotate_key()
     out.one(rotated)
-    if saved.read() == client._transport.key:
+    if saved.read() == connection_of(client).key:
         saved.write(rotated.api_key)
         say("Saved the new key in place of the old one.")
 

@@ -9,6 +9,7 @@ import click
 
 from tallyboard.board.tasks.listing import ListTasks
 from tallyboard.board.tasks.models import Task
+from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.validation import validate
@@ -73,7 +74,7 @@ def _objects(unless: Objection, client: Client, task: str | int) -> bool:
 
 
 def _change_each(out: Output, client: Client, tasks: list[str | int], change: Change) -> None:
-    changed, refused, key = [], 0, client._idempotency_key
+    changed, refused, key = [], 0, connection_of(client).idempotency_key
     try:
         for task in tasks:
             try:

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from tallyboard.board.memory.model import fetch
+from tallyboard.client.binding import connection_of, with_connection
 from tallyboard.client.client import Client
-from tallyboard.client.fences import SavedFences
 from tallyboard.client.git import project_of
 from tallyboard.client.hosts import enclosing_session
 from tallyboard.core.errors import TallyError
@@ -47,10 +47,10 @@ def open_client(operator: bool = False) -> Client:
             "Run it in a terminal of your own.",
         )
     client = open_users_client(operator)
-    client._fences = SavedFences(client._settings.home, client._transport.key or "")
-    if session and session.is_under(client._transport.key or ""):
-        client = client._in_session(session.name)
-    return client.with_idempotency_key(ctx.meta.get("idempotency_key"))
+    connection = connection_of(client).with_saved_fences()
+    if session and session.is_under(connection.key):
+        connection = connection.in_session(session.name)
+    return with_connection(client, connection).with_idempotency_key(ctx.meta.get("idempotency_key"))
 
 
 def open_client_with_model(temporary: bool = False) -> Client:
@@ -76,9 +76,10 @@ def get_model(settings: Settings) -> None:
 
 def default_project(client: Client, folder: Path | None = None) -> str | None:
     """The configured project, or the git repository's. Guests have no projects."""
-    if role_of(client._transport.key or "") is Role.GUEST:
+    connection = connection_of(client)
+    if role_of(connection.key) is Role.GUEST:
         return None
-    return client._settings.project or project_of(folder or Path.cwd())
+    return connection.settings.project or project_of(folder or Path.cwd())
 
 
 def say(message: str) -> None:

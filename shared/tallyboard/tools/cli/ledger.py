@@ -10,6 +10,7 @@ import click
 
 from tallyboard.board.ledger import entries, keys, redaction
 from tallyboard.board.ledger.records import RecordType
+from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.core.backup.archive import unpack
 from tallyboard.core.backup.exporting import require_board
@@ -114,7 +115,9 @@ def verify_(
     else:
         client = _existing_board()
         is_known = bool(
-            trusted or not client._settings.url or (not afresh and boards.remembered(client))
+            trusted
+            or not connection_of(client).settings.url
+            or (not afresh and boards.remembered(client))
         )
         outcome = boards.verify_board(client, depth, trusted, earlier, afresh)
     if not out.for_people:

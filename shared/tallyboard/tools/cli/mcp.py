@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from tallyboard.api.mcp.context import ToolContext
+from tallyboard.client.binding import connection_of
 from tallyboard.client.git import locate
 from tallyboard.client.mcp_server import ServerSession, serve
 from tallyboard.tools.cli.commands import Command
@@ -41,7 +42,7 @@ def mcp_command(
         own_session.keep_alive()
 
         def context() -> ToolContext:
-            return ToolContext(own_session.client()._call, own, place)
+            return ToolContext(connection_of(own_session.client()).call, own, place)
 
         try:
             serve(context, tools == "all", sys.stdin.buffer, sys.stdout.buffer)

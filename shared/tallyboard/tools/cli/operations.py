@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 import click
 
+from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import Operation
@@ -37,7 +38,7 @@ def command_for(
             print_list(out, client, operation, given(options), None if every else limit, shown)
         else:
             out.expect(operation.result)
-            out.one(client._call(operation, given(options)), shown)
+            out.one(connection_of(client).call(operation, given(options)), shown)
 
     decorators: list[Callable[[Any], Any]] = [
         *(argument(operation.request, each) for each in positional),

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from tallyboard.board.routing.roster import TIERS, load_roster
+from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.fleet.worker.attempt import Recipe
 from tallyboard.fleet.worker.command import environment_for_commands, why_not_runnable
@@ -92,7 +93,7 @@ class WorkerSetup:
         for script, flag in scripts.items():
             if script is not None and (problem := why_not_runnable(script)):
                 raise click.BadParameter(problem, param_hint=flag)
-        settings, base = client._settings, options.pop("base")
+        settings, base = connection_of(client).settings, options.pop("base")
         self.me = client.get_me()
         worktrees = None
         if options.pop("worktree"):

@@ -1,0 +1,133 @@
+"""Each request that is nested in another, as the dict that may stand for it."""
+
+# Written by `make docs` from the operations' declarations. Change those, not this file.
+
+from collections.abc import Sequence
+from typing import Any, Literal, Required, TypedDict
+
+from tallyboard import types
+
+
+class ImportedTaskDict(TypedDict, total=False):
+    external_id: Required[str]
+    title: Required[str]
+    status: Required[Literal["draft", "open", "accepted", "closed"]]
+    acceptance: str | None
+    body: str
+    repo: str | None
+    priority: int
+    labels: list[str]
+    group: bool
+    assignee: str | None
+    not_before: int | None
+    created_at: int | None
+    closed_at: int | None
+    metadata: dict[str, Any]
+    depends_on: list[str]
+    parent: str | None
+    children: list[str]
+
+
+class BudgetDict(TypedDict, total=False):
+    calls: int | None
+    seconds: int | None
+    context_tokens: int | None
+
+
+class PlanTaskDict(TypedDict, total=False):
+    key: Required[str]
+    title: Required[str]
+    acceptance: Required[str]
+    body: str
+    lane: str | None
+    review: Literal["required", "auto"]
+    depends_on: list[str]
+    after: list[str]
+
+
+class PlanGateDict(TypedDict, total=False):
+    question: Required[str]
+    risk: str | None
+    deadline_seconds: int | None
+    on_expiry: Literal["reject", "approve"]
+    wave: int | None
+    key: str | None
+
+
+class GivenFrameDict(TypedDict, total=False):
+    lane: Required[str | None]
+    domain: Required[str]
+    intent: Required[
+        Literal["fix", "review", "summarise", "explain", "research", "plan", "write", "build"]
+    ]
+    posture: Required[Literal["act", "advise", "careful"]]
+    profile: Required[Literal["operator", "engineer", "researcher", "executive"]]
+    tier: Required[Literal["cheap", "capable", "frontier"]]
+    contract: Required[str]
+
+
+class FeatureDict(TypedDict, total=False):
+    feature_id: Required[str]
+    title: Required[str]
+    agent: str | None
+    instruction: Required[str]
+    priority: int
+    depends_on: list[str]
+    done_when: str | None
+
+
+class CampaignProjectDict(TypedDict, total=False):
+    project_id: Required[str]
+    owner: str | None
+    priority: int
+    features: Required[Sequence[types.Feature | FeatureDict]]
+
+
+class ReportDict(TypedDict, total=False):
+    project_id: Required[str]
+    feature_id: Required[str]
+    status: Required[Literal["pending", "in_progress", "blocked", "failed", "done"]]
+    notes: str | None
+
+
+class AttachDict(TypedDict, total=False):
+    content: str | None
+    encoding: Literal["utf-8", "base64"]
+    sha256: str | None
+    name: str | None
+
+
+class CodeBlockDict(TypedDict, total=False):
+    lang: str | None
+    content: Required[str]
+    filename: str | None
+
+
+class NewEntryDict(TypedDict, total=False):
+    text: Required[str]
+    type: (
+        Literal[
+            "bugfix",
+            "discovery",
+            "decision",
+            "pattern",
+            "warning",
+            "question",
+            "shipped",
+            "struggle",
+        ]
+        | None
+    )
+    tags: list[str]
+    scopes: list[str]
+    code_block: types.CodeBlock | CodeBlockDict | None
+    mood: str | None
+    topic: str | None
+    confidence: float
+    source_ref: str | None
+    metadata: dict[str, Any]
+
+
+class SaidDict(TypedDict, total=False):
+    role: str | None
+    content: Required[str]

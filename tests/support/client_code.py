@@ -1,0 +1,221 @@
+"""The client's methods and `tallyboard.types`, written from the declarations by `make docs`."""
+
+import subprocess
+import sys
+import textwrap
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel
+
+from tallyboard.board.catalog import operations
+from tallyboard.core.kernel.fields import Nothing, Request
+from tallyboard.core.kernel.pages import Page
+
+PACKAGE = Path(__file__).parents[2] / "shared" / "tallyboard"
+NOTICE = "# Written by `make docs` from the operations' declarations. Change those, not this file."
+
+
+def models_in(annotation, found):
+    """Add each model that `annotation` names to `found`, after the models that it holds."""
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        for part in get_args(annotation):
+            models_in(part, found)
+    elif annotation not in found:
+        for field in annotation.model_fields.values():
+            models_in(field.annotation, found)
+        found.append(annotation)
+    return found
+
+
+def nested_requests():
+    found = []
+    for operation in operations():
+        for field in operation.request.model_fields.values():
+            models_in(field.annotation, found)
+    return found
+
+
+def exported():
+    """Each public type's name, and the module that it comes from."""
+    found = [Page]
+    for operation in operations():
+        models_in(operation.request, found)
+        models_in(operation.result, found)
+    places = [(model.__name__, model.__module__) for model in found if model is not Nothing]
+    places += [(f"{x.__name__}Dict", "tallyboard.client.inputs") for x in nested_requests()]
+    names = [name for name, _ in places]
+    if unfit := {name for name in names if names.count(name) > 1 or not name.isidentifier()}:
+        raise ValueError(f"Each request and record needs a class name of its own: {sorted(unfit)}")
+    return dict(sorted(places))
+
+
+def spelled(annotation, dicts):
+    """A field's type as source. `dicts` is what goes before the name of a TypedDict."""
+    origin, parts = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return spelled(parts[0], dicts)
+    if origin in (Union, UnionType):
+        return " | ".join(dict.fromkeys(spelled(part, dicts) for part in parts))
+    if origin is Literal:
+        return f"Literal[{', '.join(map(repr, parts))}]"
+    if origin is list:
+        # A list[str] is not a list[str | int]. But a Sequence[str] would let a bare string by.
+        item = spelled(parts[0], dicts)
+        return "list[str]" if item == "str" else f"Sequence[{item}]"
+    if origin is dict:
+        return f"dict[{spelled(parts[0], dicts)}, {spelled(parts[1], dicts)}]"
+    if annotation is NoneType:
+        return "None"
+    if annotation in (Any, str, int, float, bool):
+        return annotation.__name__
+    if isinstance(annotation, type) and issubclass(annotation, Request):
+        return f"types.{annotation.__name__} | {dicts}{annotation.__name__}Dict"
+    raise TypeError(f"Teach `spelled` in {__file__} how to write {annotation!r}.")
+
+
+def parameter(operation, name, field):
+    kind = spelled(field.annotation, "types.")
+    if field.is_required():
+        return f"{name}: {kind}"
+    # To an edit, None is a value like any other, and leaving the field out is something else.
+    is_a_value = operation.method != "PATCH" and kind.endswith("None")
+    is_shown = isinstance(field.default, str | int | float) or (
+        field.default is None and is_a_value
+    )
+    return f"{name}: {kind} = {repr(field.default) if is_shown else '...'}"
+
+
+def docstring(operation):
+    meanings = [
+        textwrap.fill(f"{name}: {field.description}", 92, subsequent_indent="    ")
+        for name, field in operation.request.model_fields.items()
+        if field.description
+    ]
+    text = f"{operation.doc}\n\n" + "\n".join(meanings)
+    text = text.strip().replace("\\", "\\\\").replace('"""', "'''")
+    return f'"""{text}\n"""' if "\n" in text or text.endswith('"') else f'"""{text}"""'
+
+
+def method(operation):
+    fields = operation.request.model_fields.items()
+    listed = ["self", *["*"][: len(fields)], *(parameter(operation, *each) for each in fields)]
+    head = f"def {operation.name}({', '.join(listed)}) -> types.{operation.result.__name__}:"
+    body = textwrap.indent(docstring(operation), "    ")
+    return textwrap.indent(f"@calls\n{head}\n{body}\n", "    ")
+
+
+def methods_module():
+    methods = "\n".join(map(method, operations()))
+    return f'''"""A method for each operation. `calls` gives each its body."""
+
+{NOTICE}
+# mypy: disable-error-code="empty-body"
+# ruff: noqa: E501
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from tallyboard import types
+from tallyboard.client.binding import Connected, calls
+
+class Methods(Connected):
+{methods}'''
+
+
+def typed_dict(model):
+    lines = [f"class {model.__name__}Dict(TypedDict, total=False):"]
+    for name, field in model.model_fields.items():
+        kind = spelled(field.annotation, "")
+        lines.append(f"    {name}: {f'Required[{kind}]' if field.is_required() else kind}")
+    return "\n".join(lines)
+
+
+def inputs_module():
+    classes = "\n\n".join(map(typed_dict, nested_requests()))
+    return f'''"""Each request that is nested in another, as the dict that may stand for it."""
+
+{NOTICE}
+
+from collections.abc import Sequence
+from typing import Any, Literal, Required, TypedDict
+
+from tallyboard import types
+
+{classes}
+'''
+
+
+def index_module():
+    modules = {each.name: each.build.__module__ for each in operations()}
+    names = {f"{each.method} {each.path}": each.name for each in operations()}
+    return f'''"""Where each operation is declared, so that one can be loaded without the rest."""
+
+{NOTICE}
+
+MODULE_BY_NAME = {modules!r}
+
+NAME_BY_ROUTE = {names!r}
+'''
+
+
+def types_module():
+    places = exported()
+    imports = "\n".join(f"    from {module} import {name}" for name, module in places.items())
+    return f'''"""The requests that the client's methods take, and the records that they give.
+
+A name that ends in `Dict` is the dict that may stand for a nested request.
+"""
+
+{NOTICE}
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = {list(places)!r}
+
+_MODULES = {places!r}
+
+if TYPE_CHECKING:
+{imports}
+else:
+    # A type is loaded on first use. Type checkers must not see this, or any name would pass.
+    def __getattr__(name: str) -> type:
+        if name not in _MODULES:
+            raise AttributeError(f"module {{__name__!r}} has no attribute {{name!r}}")
+        found: type = getattr(import_module(_MODULES[name]), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return __all__
+'''
+
+
+def tidied(path, source):
+    """As `make lint` wants it: formatted, with its imports and `__all__` in order."""
+    for step in ["format"], ["check", "--fix-only", "--select", "I,F401,RUF022"], ["format"]:
+        command = [sys.executable, "-m", "ruff", *step, "-q", "--stdin-filename", path]
+        source = subprocess.check_output(
+            command, input=source, encoding="utf-8", cwd=PACKAGE.parents[1]
+        )
+    return source
+
+
+@cache
+def modules():
+    written = {
+        PACKAGE / "types.py": types_module(),
+        PACKAGE / "client" / "index.py": index_module(),
+        PACKAGE / "client" / "inputs.py": inputs_module(),
+        PACKAGE / "client" / "methods.py": methods_module(),
+    }
+    return {path: tidied(path, source) for path, source in written.items()}
+
+
+if __name__ == "__main__":
+    for path, source in modules().items():
+        path.write_text(source, encoding="utf-8")
