@@ -6,21 +6,30 @@ import time
 from collections.abc import Callable
 from typing import Any, Self
 
-from tallyboard.board.agents.profiles import get_me
-from tallyboard.board.agents.registration import register
 from tallyboard.board.upkeep.sweep import run_sweep, sweep_quietly
 from tallyboard.client.keyring import SavedKey
+from tallyboard.client.loading import operation_named
 from tallyboard.client.transport import R
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel import wire
+from tallyboard.core.kernel.batches import Answer, json_object
 from tallyboard.core.kernel.board import Board
 from tallyboard.core.kernel.calls import Call
+from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.operation import Operation
 from tallyboard.core.settings import Settings
 from tallyboard.core.store.schema import migrate
 
 MEMBER_NAME = "local"
 SWEEP_SECONDS = 60
+
+
+class Identified(Result):
+    id: str
+
+
+# Every command asks this, and `get_me` would load a whole profile's models to answer it.
+OPERATOR_ID = Answer(Identified, json_object(id="(SELECT id FROM agent WHERE name = 'operator')"))
 
 
 class LocalTransport:
@@ -61,7 +70,7 @@ class LocalTransport:
 
     def saved_key(self) -> SavedKey:
         """Filed under the operator's id, so that it follows a board that is moved or restored."""
-        operator = self.board.call(get_me, Call(key=self.board.settings.operator_key)).result
+        operator = self.board.read(lambda _: OPERATOR_ID)
         return SavedKey(self.board.settings.home, operator.id)
 
     def _sweep_if_due(self) -> None:
@@ -82,8 +91,9 @@ class LocalTransport:
     def _register(self, name: str = MEMBER_NAME) -> str:
         call = Call({"name": name}, self.board.settings.operator_key)
         try:
-            return self.board.call(register, call).result.api_key
+            key: str = self.board.call(operation_named("register"), call).result.api_key
         except TallyError as error:
             if error.code != "NAME_TAKEN":  # By another home that uses this database.
                 raise
             return self._register(f"{MEMBER_NAME}-{secrets.token_hex(2)}")
+        return key

@@ -2,19 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
-from tallyboard.board.ledger.sealing import ROWS_PER_STEP, seal_step
-from tallyboard.board.memory.captures import make_episodes
-from tallyboard.board.memory.conflicts import raise_conflicts
-from tallyboard.board.memory.consolidation import (
-    archive_duplicates,
-    fill_vectors,
-    promote_candidates,
-)
-from tallyboard.board.memory.synthesis import keep_syntheses
-from tallyboard.board.plans.deciding import settle_gates
-from tallyboard.board.tasks.attempts import end_lapsed_leases
-from tallyboard.board.upkeep.counting import count_activity
 from tallyboard.core.kernel.batches import WriteBatch
 
 
@@ -28,6 +17,15 @@ class Job:
     """How many a step takes. A step is one batch, and holds the write lock."""
 
 
+def _step_in(module: str, function: str) -> Callable[[WriteBatch, int], None]:
+    """Imported when it runs. Every command on a file asks what is due, and mostly nothing is."""
+
+    def step(batch: WriteBatch, limit: int) -> None:
+        getattr(import_module(f"tallyboard.board.{module}"), function)(batch, limit)
+
+    return step
+
+
 def _delete_expired(table: str, key: str) -> Callable[[WriteBatch, int], None]:
     def step(batch: WriteBatch, limit: int) -> None:
         expired = f"SELECT {key} FROM {table} WHERE expires_at <= @now LIMIT {limit}"
@@ -38,23 +36,23 @@ def _delete_expired(table: str, key: str) -> Callable[[WriteBatch, int], None]:
 
 # In this order, so that one sweep takes a capture all the way, and compares no duplicate.
 MEMORY_JOBS = (
-    Job("captures", 60, make_episodes, rows=1),
-    Job("syntheses", 60, keep_syntheses, rows=10),
-    Job("duplicates", 60, archive_duplicates),
-    Job("candidates", 60, promote_candidates),
-    Job("conflicts", 60, raise_conflicts, rows=25),
-    Job("vectors", 60, fill_vectors, rows=50),
+    Job("captures", 60, _step_in("memory.captures", "make_episodes"), rows=1),
+    Job("syntheses", 60, _step_in("memory.synthesis", "keep_syntheses"), rows=10),
+    Job("duplicates", 60, _step_in("memory.consolidation", "archive_duplicates")),
+    Job("candidates", 60, _step_in("memory.consolidation", "promote_candidates")),
+    Job("conflicts", 60, _step_in("memory.conflicts", "raise_conflicts"), rows=25),
+    Job("vectors", 60, _step_in("memory.consolidation", "fill_vectors"), rows=50),
 )
 
 JOBS = (
-    Job("leases", 60, end_lapsed_leases),
-    Job("gates", 60, settle_gates),
+    Job("leases", 60, _step_in("tasks.attempts", "end_lapsed_leases")),
+    Job("gates", 60, _step_in("plans.deciding", "settle_gates")),
     Job("notes", 600, _delete_expired("note", "number")),
     Job("idempotency", 600, _delete_expired("idempotency", "rowid")),
     Job("rates", 3600, _delete_expired("rate", "bucket")),
     Job("stories", 600, _delete_expired("story", "number")),
     Job("claims", 600, _delete_expired("claim", "number")),
     *MEMORY_JOBS,
-    Job("activity", 60, count_activity),
-    Job("seal", 60, seal_step, rows=ROWS_PER_STEP),
+    Job("activity", 60, _step_in("upkeep.counting", "count_activity")),
+    Job("seal", 60, _step_in("ledger.sealing", "seal_step"), rows=2000),
 )

@@ -82,16 +82,15 @@ def _over_tls(place: SplitResult) -> Callable[[str, str, str, str], bytes]:
 
 
 def _in_process(flags: Mapping[str, Any]) -> tuple[Send, str]:
-    from tallyboard.board.catalog import operations
+    from tallyboard.client.loading import operation_at
     from tallyboard.client.local import LocalTransport
     from tallyboard.core.settings import Settings
 
     transport = LocalTransport(Settings.load(**flags), operator=False)
     transport.sweeper = lambda: None  # An agent is waiting.
-    routes = {f"{each.method} {each.path}": each for each in operations()}
 
     def send(route: str, key: str, fields: dict[str, Any]) -> Any:
-        return transport.with_key(key).send(routes[route], fields, None).model_dump()
+        return transport.with_key(key).send(operation_at(route), fields, None).model_dump()
 
     return send, transport.key or ""
 
