@@ -17,6 +17,7 @@ BENCHMARKS = (
     "long_polls",
     "search",
     "hooks",
+    "start",
     "plan",
     "ledger",
     "console",

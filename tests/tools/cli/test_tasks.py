@@ -116,3 +116,38 @@ def test_empty_list_names_the_filters_that_were_not_typed():
     tally("task", "add", "Later", "--draft", "--project", "app")
     assert "--status all" in tally("task", "list").err
     assert tally("task", "list", "--status", "failed").err == "There are none.\n"
+
+
+def test_reject_close_and_reopen_in_bulk(either):
+    for number in 1, 2, 3:
+        add("--label", "a" if number < 3 else "b")
+        tally("task", "claim", number)
+        tally("task", "deliver", number, "--content", "Done")
+
+    def changed(*args, **options):
+        return [(x["number"], x["status"]) for x in tally_json("task", *args, **options)]
+
+    assert changed("reject", "--where", "label=a", "--notes", "No") == [(1, "open"), (2, "open")]
+    assert changed("close", 1, "--dry-run") == [(1, "open")]
+    assert changed("close", "--all", "--notes", "Later") == [(1, "closed"), (2, "closed")]
+    assert changed("close", 2, 3, code=1) == [(3, "closed")]
+    assert changed("reopen", "--all") == []
+    assert changed("reopen", 1, 2) == [(1, "open"), (2, "open")]
+    assert changed("reopen", "--where", "status=closed") == [(3, "open")]
+
+
+def test_one_named_task_is_answered_with_one_record():
+    task = add()
+    tally("task", "claim", 1)
+    tally("task", "deliver", 1, "--content", "Done")
+    assert "attempts" in tally("task", "reject", 1, "--notes", "No").out
+    closing = "task", "close", 1, "--idempotency-key", "k"
+    assert tally_json(*closing) == {"ok": True, "closed": True, "task_id": task["id"]}
+    assert tally_json(*closing, "--fields", "task_id") == {"task_id": task["id"]}
+    assert tally_json("task", "reopen", 1)["status"] == "open"
+    tally("task", "close", code=2)
+
+
+def test_body_can_come_from_standard_input():
+    task = tally_json("task", "add", "Work", "--draft", "--body", "-", stdin="Café\n".encode())
+    assert task["body"] == "Café\n"

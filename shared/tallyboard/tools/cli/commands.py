@@ -1,10 +1,14 @@
 """The command classes, which give every command the connection options."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
 
 from tallyboard.core.errors import nearest
+
+Loader = Callable[[str], click.Command]
+"""Makes the command of a name."""
 
 CONNECTION = {
     "url": "The board's URL [TALLY_URL]. Without one, work on the database.",
@@ -60,6 +64,20 @@ class Group(click.Group):
         if args[0] not in names and not ctx.resilient_parsing:
             ctx.fail(f"There is no command {args[0]!a}.{nearest(args[0], names)}")
         return super().resolve_command(ctx, args)
+
+
+class LazyGroup(Group):
+    """Makes a command only when it is asked for, since its options come from a request's model."""
+
+    def __init__(self, *args: Any, loaders: Mapping[str, Loader], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._loaders = loaders
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._loaders)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return self._loaders[name](name) if name in self._loaders else None
 
 
 class DefaultGroup(Group):

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from tallyboard.board.memory.model import fetch
 from tallyboard.client.binding import connection_of, with_connection
 from tallyboard.client.client import Client
 from tallyboard.client.git import project_of
@@ -67,6 +66,8 @@ def open_client_with_model(temporary: bool = False) -> Client:
 
 def get_model(settings: Settings) -> None:
     """Download the embedding model, once. A board works without it."""
+    from tallyboard.board.memory.model import fetch
+
     try:
         if settings.model != "none":
             fetch(settings.model)

@@ -3,7 +3,6 @@
 import sys
 from typing import Any, BinaryIO
 
-from tallyboard.board.tasks.artifacts import MAX_ARTIFACT_BYTES, encode
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import MAX_REQUEST_BYTES
 
@@ -28,6 +27,8 @@ def text_or_stdin(text: str) -> str:
 
 def read_content(file: BinaryIO) -> dict[str, Any]:
     """A file as a request's `content` and `encoding`."""
+    from tallyboard.board.tasks.artifacts import MAX_ARTIFACT_BYTES, encode
+
     refusal = f"The file is over {MAX_ARTIFACT_BYTES:,} bytes. Put it at a URL instead."
     content, encoding = encode(_read(file, MAX_ARTIFACT_BYTES, refusal))
     return {"content": content, "encoding": encoding}

@@ -34,13 +34,25 @@ class Selection:
     all_projects: bool
     dry_run: bool
 
+    @property
+    def changes_one_named_task(self) -> bool:
+        return len(self.tasks) == 1 and not (self.where or self.every or self.dry_run)
+
     def or_all_to_review(self) -> Self:
         return self if self.tasks else replace(self, where={"to_review": "true"} | self.where)
 
     def apply(
-        self, out: Output, status: str, change: Change, unless: Objection | None = None
+        self,
+        out: Output,
+        status: str,
+        change: Change,
+        unless: Objection | None = None,
+        shown: str = f"id {SHOWN}",
     ) -> None:
-        """`status` is the filter's default. One refusal does not stop the other tasks."""
+        """`status` is the filter's default, and `shown` is for one task that was named.
+
+        One refusal does not stop the other tasks.
+        """
         if bool(self.tasks) == bool(self.where or self.every):
             raise click.UsageError("Name the tasks, or else choose them with --where or --all.")
         out.expect(Task)
@@ -50,7 +62,7 @@ class Selection:
         if self.dry_run:
             out.many([client.get_task(task=task).task for task in tasks], Task, SHOWN)
         elif len(self.tasks) == len(tasks) == 1:
-            out.one(change(client, tasks[0]), f"id {SHOWN}")
+            out.one(change(client, tasks[0]), shown)
         else:
             _change_each(out, client, tasks, change)
         if self.tasks and tasks != chosen:

@@ -1,0 +1,55 @@
+"""`tally task publish`, `reopen` and `close`."""
+
+from typing import Any
+
+import click
+
+from tallyboard.board.tasks import lifecycle
+from tallyboard.board.tasks.models import Task
+from tallyboard.client.client import Client
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import open_client
+from tallyboard.tools.cli.options import field_options, given
+from tallyboard.tools.cli.output import Output, output_options
+from tallyboard.tools.cli.tasks import bulk
+from tallyboard.tools.cli.tasks.columns import BRIEF
+
+
+@click.command("publish", cls=Command)
+@bulk.selection
+@click.option("--acceptance", help="The criterion for drafts that have none.")
+@output_options
+def publish_command(out: Output, chosen: bulk.Selection, acceptance: str | None) -> None:
+    """Open drafts."""
+
+    def publish_one(client: Client, task: str | int) -> Task:
+        if acceptance and not client.get_task(task=task).task.acceptance:
+            return client.edit_task(task=task, acceptance=acceptance, draft=False).task
+        return client.publish_task(task=task)
+
+    chosen.apply(out, "draft", publish_one)
+
+
+@click.command("reopen", cls=Command, help=lifecycle.reopen_task.doc)
+@bulk.selection
+@output_options
+def reopen_command(out: Output, chosen: bulk.Selection) -> None:
+    chosen.apply(out, "failed", lambda client, task: client.reopen_task(task=task), shown=BRIEF)
+
+
+@click.command("close", cls=Command, help=lifecycle.close_task.doc)
+@bulk.selection
+@field_options(lifecycle.CloseTask, skip="task")
+@output_options
+def close_command(out: Output, chosen: bulk.Selection, **options: Any) -> None:
+    fields = given(options)
+    if chosen.changes_one_named_task:  # Scripts read the operation's own answer, not a task.
+        out.expect(lifecycle.Closed)
+        out.one(open_client().close_task(task=chosen.tasks[0], **fields), "task_id closed")
+        return
+
+    def close(client: Client, task: str | int) -> Task:
+        client.close_task(task=task, **fields)
+        return client.get_task(task=task).task
+
+    chosen.apply(out, "open", close)
