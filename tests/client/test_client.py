@@ -18,7 +18,7 @@ def short_pauses(monkeypatch):
 
 def test_public_surface_is_the_client_with_a_method_for_each_operation():
     assert tallyboard.__all__ == ["Client", "TallyError", "__version__"]
-    methods = {name for name in vars(Client) if not name.startswith("_")}
+    methods = {name for name in dir(Client) if not name.startswith("_")}
     own = {"close", "each", "with_idempotency_key"}
     assert methods - own == {operation.name for operation in operations()}
 
