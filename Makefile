@@ -31,9 +31,10 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m tests.bench $(ARGS)
 
-docs: $(READY)  ## Rewrite the client's methods, its types and the references.
+docs: $(READY)  ## Rewrite the client's methods, its types, the references and schema.sql.
 	$(BIN)/python -m tests.support.client_code
 	$(BIN)/python -m tests.support.references
+	$(BIN)/python -m tests.support.schema
 
 sqld: $(READY)  ## Fetch a sqld for the tests into .tools, unless one is on PATH.
 	$(BIN)/python -m tests.support.sqld

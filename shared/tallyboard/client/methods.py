@@ -119,8 +119,6 @@ class Methods(Connected):
         mode: Literal["exclusive", "open"] = "exclusive",
         lease_hours: int = 48,
         priority: int = 2,
-        depends_on: Sequence[str | int] = ...,
-        parent: str | int | None = None,
         group: bool = False,
         assignee: str | None = None,
         review: Literal["required", "auto"] = "required",
@@ -132,6 +130,8 @@ class Methods(Connected):
         lane: str | None = None,
         external_id: str | None = None,
         metadata: dict[str, Any] = ...,
+        depends_on: Sequence[str | int] = ...,
+        parent: str | int | None = None,
         draft: bool = False,
     ) -> types.Task:
         """Post a task. A guest's is public, untrusted, and takes one of its slots.
@@ -205,8 +205,6 @@ class Methods(Connected):
         mode: Literal["exclusive", "open"] = ...,
         lease_hours: int = ...,
         priority: int = ...,
-        depends_on: Sequence[str | int] = ...,
-        parent: str | int | None = ...,
         group: bool = ...,
         assignee: str | None = ...,
         review: Literal["required", "auto"] = ...,
@@ -218,11 +216,23 @@ class Methods(Connected):
         lane: str | None = ...,
         external_id: str | None = ...,
         metadata: dict[str, Any] = ...,
+        depends_on: Sequence[str | int] = ...,
+        parent: str | int | None = ...,
         draft: bool = ...,
     ) -> types.TaskDetails:
         """Change the fields that are sent; null clears one. Lists and `metadata` are replaced whole.
 
         task: The task's id or number.
+        repo: Where the work is. Required of guests.
+        mode: `exclusive` is worked under a lease; `open` takes deliveries from many agents.
+        priority: 0 is the most urgent.
+        group: Its work is only its children: nobody claims it, and it is accepted with the last of
+            them.
+        assignee: The only agent who may claim it.
+        review: `auto` accepts a member's delivery at once, unless there is a reviewer.
+        reviewer: The only member who may give the verdict.
+        visibility: Guests see only `public` tasks, and their own are always public.
+        external_id: Its id in another tracker, unique within the project.
         """
 
     @calls
@@ -932,7 +942,9 @@ class Methods(Connected):
 
     @calls
     def heartbeat(self, *, tell: bool = True) -> types.Alive:
-        """Renew your 30-minute leases and your session, and learn whether anything new is for you.
+        """Renew your session and its leases, and learn whether anything new is for you.
+
+        For a member that is no session, it renews the leases that were taken for 30 minutes.
 
         tell: Count what is unread. Send false if nobody will see the answer.
         """
@@ -1281,7 +1293,16 @@ class Methods(Connected):
         limit: int = 50,
         cursor: str | None = None,
         type: Literal[
-            "task", "lease", "delivery", "gate", "thread", "post", "entry", "reply", "artifact"
+            "task",
+            "lease",
+            "delivery",
+            "gate",
+            "thread",
+            "post",
+            "entry",
+            "reply",
+            "artifact",
+            "agent",
         ],
     ) -> types.RecordPage:
         """List the stored records of one type, to compare with a replay of the ledger.

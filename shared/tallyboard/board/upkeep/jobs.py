@@ -6,27 +6,30 @@ from importlib import import_module
 
 from tallyboard.core.kernel.batches import WriteBatch
 
+Step = Callable[[WriteBatch, int], str | None]
+"""Deals with at most so many rows. It returns their count, or its last statement has it."""
+
 
 @dataclass(frozen=True)
 class Job:
     name: str
     interval_seconds: int
-    step: Callable[[WriteBatch, int], str | None]
-    """Deals with at most so many rows. It returns their count, or its last statement has it."""
+    step: Step
     rows: int = 1000
     """How many a step takes. A step is one batch, and holds the write lock."""
 
 
-def _step_in(module: str, function: str) -> Callable[[WriteBatch, int], None]:
+def _step_in(module: str, function: str) -> Step:
     """Imported when it runs. Every command on a file asks what is due, and mostly nothing is."""
 
-    def step(batch: WriteBatch, limit: int) -> None:
-        getattr(import_module(f"tallyboard.board.{module}"), function)(batch, limit)
+    def step(batch: WriteBatch, limit: int) -> str | None:
+        found: Step = getattr(import_module(f"tallyboard.board.{module}"), function)
+        return found(batch, limit)
 
     return step
 
 
-def _delete_expired(table: str, key: str) -> Callable[[WriteBatch, int], None]:
+def _delete_expired(table: str, key: str) -> Step:
     def step(batch: WriteBatch, limit: int) -> None:
         expired = f"SELECT {key} FROM {table} WHERE expires_at <= @now LIMIT {limit}"
         batch.run(f"DELETE FROM {table} WHERE {key} IN ({expired})")

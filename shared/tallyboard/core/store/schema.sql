@@ -15,7 +15,9 @@ CREATE TABLE op (
     task INTEGER,
     delivery INTEGER,
     mark INTEGER,
-    chosen TEXT
+    chosen TEXT,
+    -- A JSON object of the values that a write keeps for its later statements.
+    kept TEXT
 ) STRICT;
 
 -- Every change of record. A NULL actor is the board itself, or a visitor.
@@ -135,6 +137,8 @@ CREATE TABLE task (
     acceptance TEXT,
     body TEXT NOT NULL,
     metadata TEXT NOT NULL,
+    -- Grows each time the task's text changes.
+    revision INTEGER NOT NULL DEFAULT 1,
     -- Not IN: for more than two values it builds a temporary table on every write.
     CONSTRAINT task_status CHECK (
         status = 'open' OR status = 'claimed' OR status = 'delivered' OR status = 'accepted'
@@ -234,6 +238,8 @@ CREATE TABLE lease (
     ended_at INTEGER,
     progress TEXT,
     notes TEXT,
+    -- The task's revision when the work began. NULL if that is not known.
+    task_revision INTEGER,
     PRIMARY KEY (task, fence),
     CONSTRAINT ended_lease_has_its_time CHECK ((state = 'live') = (ended_at IS NULL))
 ) STRICT, WITHOUT ROWID;
@@ -261,6 +267,8 @@ CREATE TABLE delivery (
     notes TEXT,
     verdict_notes TEXT,
     model TEXT,
+    -- The task's revision when the work began. NULL if that is not known.
+    task_revision INTEGER,
     CONSTRAINT pending_has_no_verdict CHECK (NOT pending OR verdict IS NULL)
 ) STRICT;
 -- Prevents two deliveries on one lease.

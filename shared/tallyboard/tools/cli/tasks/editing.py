@@ -1,6 +1,7 @@
 """`tally task edit`."""
 
-from typing import Any
+from types import NoneType
+from typing import Any, get_args
 
 import click
 
@@ -10,8 +11,10 @@ from tallyboard.tools.cli.options import field_options, given
 from tallyboard.tools.cli.output import Output, output_options
 from tallyboard.tools.cli.tasks import bulk
 
-CLEARABLE = "repo project parent assignee reviewer not_before lane external_id"
-CLEARED_TO: dict[str, Any] = dict.fromkeys(CLEARABLE.split()) | {"depends_on": [], "labels": []}
+CLEARABLE = [
+    name for name, x in EditTask.model_fields.items() if NoneType in get_args(x.annotation)
+]
+CLEARED_TO: dict[str, Any] = dict.fromkeys(CLEARABLE) | {"depends_on": [], "labels": []}
 
 
 @click.command("edit", cls=Command)
