@@ -17,13 +17,13 @@ from tests.support.commands import new_repository, serving
 from tests.support.loaded import COMMAND, loaded_by, third_party
 
 DRIVERS = ("file",)
-ROUNDS = 25
+ROUNDS = 40
 TASKS = 50
 COMMANDS = {"list": ["task", "list"], "add": ["task", "add", "Work", "--acceptance", ACCEPTANCE]}
 
 
 def cpu_milliseconds(command, **options):
-    """Of the command and its own children. Unlike the clock, it ignores a busy machine."""
+    """Of the command and its own children. Unlike the clock, it leaves out waiting for a core."""
 
     def used():
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -39,6 +39,13 @@ def importing(modules):
     imports = "; ".join(f"import {name}" for name in modules)
     start = "import gc; from tallyboard.__main__ import start_quickly; start_quickly()"
     return [sys.executable, "-c", f"{start}; {imports}; gc.freeze()"]
+
+
+def figure(name, pairs):
+    """By the median of the pairs' ratios, since the processor's speed drifts between pairs."""
+    baseline = median(imports for _, imports in pairs)
+    ratio = median(command / imports for command, imports in pairs)
+    return Figure(name, ratio * baseline, baseline, 1.5)
 
 
 def run(driver, new_database):
@@ -63,4 +70,4 @@ def run(driver, new_database):
         for _ in range(ROUNDS):
             for name, (command, baseline, options) in rivals.items():
                 times[name].append([cpu_milliseconds(x, **options) for x in (command, baseline)])
-    return [Figure(name, *map(median, zip(*times[name], strict=True)), 1.5) for name in rivals]
+    return [figure(name, pairs) for name, pairs in times.items()]
