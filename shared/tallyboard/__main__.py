@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from tallyboard.core import config
+
 
 def start_quickly() -> None:
     # Importing makes many objects and little garbage, so the default of 700 only wastes time.
@@ -23,6 +25,7 @@ def main() -> None:
         # Looking for plugins reads every installed package's metadata. Only `task` skips that,
         # since other commands would pass the variable on to the user's own programs.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+        config.describes_fields = bool({"-h", "--help"} & set(sys.argv))
     from tallyboard.tools.cli.main import main as run_command
 
     try:

@@ -11,6 +11,10 @@ from tallyboard.core.errors import TallyError
 DEFAULT_DB = "board.db"
 MAX_CONFIG_BYTES = 2**20
 
+describes_fields = True
+"""Whether models made from now on read their fields' docstrings, which means parsing their source.
+Only help, OpenAPI and MCP show those."""
+
 
 def overrides(names: Iterable[str], flags: Mapping[str, Any]) -> dict[str, Any]:
     """What the environment and the flags say. An empty value counts as unset."""

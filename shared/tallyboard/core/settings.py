@@ -30,7 +30,10 @@ class Settings(BaseModel):
     """Each field is `TALLY_<NAME>` in the environment and `<name>` in the config file."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", str_strip_whitespace=True, use_attribute_docstrings=True
+        frozen=True,
+        extra="forbid",
+        str_strip_whitespace=True,
+        use_attribute_docstrings=config.describes_fields,
     )
 
     url: BaseUrl | None = None

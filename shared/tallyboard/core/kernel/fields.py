@@ -15,6 +15,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from tallyboard.core import config
+
 T = TypeVar("T")
 
 KIB = 1024
@@ -29,7 +31,10 @@ NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 class Request(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        use_attribute_docstrings=config.describes_fields,
     )
 
     def given(self) -> dict[str, Any]:
