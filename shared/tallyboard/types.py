@@ -20,9 +20,13 @@ __all__ = [
     "Agreement",
     "AgreementGroup",
     "Alive",
+    "AnswerQuestion",
+    "AppendLog",
+    "Appended",
     "Approve",
     "Approver",
     "Artifact",
+    "AskQuestion",
     "Attach",
     "AttachDict",
     "Attachment",
@@ -44,6 +48,9 @@ __all__ = [
     "Change",
     "ChangeKey",
     "ChangePage",
+    "Check",
+    "CheckRun",
+    "CheckRunDict",
     "Claim",
     "ClaimPage",
     "ClaimReleased",
@@ -53,6 +60,7 @@ __all__ = [
     "Closed",
     "CodeBlock",
     "CodeBlockDict",
+    "Comment",
     "Conflict",
     "ConflictPage",
     "CreateForum",
@@ -82,6 +90,7 @@ __all__ = [
     "Feature",
     "FeatureDict",
     "FeatureTask",
+    "FindRepositories",
     "Forum",
     "ForumPage",
     "Found",
@@ -95,6 +104,7 @@ __all__ = [
     "GetConsistency",
     "GetContext",
     "GetLedgerEntry",
+    "GetLog",
     "GetRoom",
     "GetWorkload",
     "GivenFrame",
@@ -120,20 +130,24 @@ __all__ = [
     "LedgerEntry",
     "LedgerPage",
     "Limits",
+    "LinkRepository",
     "ListAgents",
     "ListChanges",
     "ListClaims",
+    "ListComments",
     "ListConflicts",
     "ListEntries",
     "ListEvents",
     "ListGates",
     "ListLedger",
+    "ListNeeds",
     "ListNotes",
     "ListPlans",
     "ListPosts",
     "ListRecords",
     "ListTasks",
     "ListThreads",
+    "Log",
     "MakeClaim",
     "Me",
     "MemoryStatus",
@@ -142,6 +156,8 @@ __all__ = [
     "MissedPost",
     "MissedTask",
     "MissedThread",
+    "Need",
+    "Needs",
     "NewEntry",
     "NewEntryDict",
     "NewKey",
@@ -149,6 +165,7 @@ __all__ = [
     "NextTask",
     "Note",
     "NotePage",
+    "Noted",
     "Notice",
     "OneAgent",
     "OneArtifact",
@@ -162,12 +179,14 @@ __all__ = [
     "OneSeq",
     "OneTask",
     "OneThread",
+    "OneTrouble",
     "Overlap",
     "Overview",
     "OwnNote",
     "Page",
     "PageRequest",
     "PastLease",
+    "PauseProject",
     "Plan",
     "PlanGate",
     "PlanGateDict",
@@ -190,6 +209,7 @@ __all__ = [
     "Proven",
     "PutArtifact",
     "PutProject",
+    "Question",
     "Queue",
     "QueueState",
     "RaiseGate",
@@ -200,6 +220,7 @@ __all__ = [
     "Records",
     "Redact",
     "Redacted",
+    "RefundAttempt",
     "Register",
     "Registered",
     "RejectTask",
@@ -212,6 +233,9 @@ __all__ = [
     "ReplyToNote",
     "Report",
     "ReportDict",
+    "ReportTrouble",
+    "Repositories",
+    "Repository",
     "ReserveCall",
     "Reserved",
     "Resolve",
@@ -230,11 +254,14 @@ __all__ = [
     "SetStatus",
     "Side",
     "Signed",
+    "Spent",
+    "SpentDict",
     "StartRun",
     "StartThread",
     "Started",
     "Stats",
     "Step",
+    "StopTask",
     "Stored",
     "Story",
     "StoryPage",
@@ -247,6 +274,7 @@ __all__ = [
     "Thread",
     "ThreadPage",
     "TrustTask",
+    "Usage",
     "Visit",
     "Visited",
     "Watching",
@@ -265,9 +293,13 @@ _MODULES = {
     "Agreement": "tallyboard.board.tasks.deliveries",
     "AgreementGroup": "tallyboard.board.tasks.deliveries",
     "Alive": "tallyboard.board.events.heartbeat",
+    "AnswerQuestion": "tallyboard.board.tasks.questions",
+    "AppendLog": "tallyboard.board.tasks.logs",
+    "Appended": "tallyboard.board.tasks.logs",
     "Approve": "tallyboard.board.plans.deciding",
     "Approver": "tallyboard.board.plans.deciding",
     "Artifact": "tallyboard.board.tasks.artifacts",
+    "AskQuestion": "tallyboard.board.tasks.questions",
     "Attach": "tallyboard.board.forum.attachments",
     "AttachDict": "tallyboard.client.inputs",
     "Attachment": "tallyboard.board.tasks.details",
@@ -289,6 +321,9 @@ _MODULES = {
     "Change": "tallyboard.board.upkeep.activity",
     "ChangeKey": "tallyboard.board.ledger.keys",
     "ChangePage": "tallyboard.board.upkeep.overview",
+    "Check": "tallyboard.board.tasks.models",
+    "CheckRun": "tallyboard.board.tasks.reports",
+    "CheckRunDict": "tallyboard.client.inputs",
     "Claim": "tallyboard.board.claims.claims",
     "ClaimPage": "tallyboard.board.claims.claims",
     "ClaimReleased": "tallyboard.board.claims.claims",
@@ -298,6 +333,7 @@ _MODULES = {
     "Closed": "tallyboard.board.tasks.lifecycle",
     "CodeBlock": "tallyboard.board.memory.models",
     "CodeBlockDict": "tallyboard.client.inputs",
+    "Comment": "tallyboard.board.forum.comments",
     "Conflict": "tallyboard.board.memory.conflicts",
     "ConflictPage": "tallyboard.board.memory.conflicts",
     "CreateForum": "tallyboard.board.forum.forums",
@@ -327,6 +363,7 @@ _MODULES = {
     "Feature": "tallyboard.board.plans.campaigns",
     "FeatureDict": "tallyboard.client.inputs",
     "FeatureTask": "tallyboard.board.tasks.vouching",
+    "FindRepositories": "tallyboard.board.projects.repositories",
     "Forum": "tallyboard.board.forum.forums",
     "ForumPage": "tallyboard.board.forum.forums",
     "Found": "tallyboard.board.memory.searching",
@@ -340,6 +377,7 @@ _MODULES = {
     "GetConsistency": "tallyboard.board.ledger.proofs",
     "GetContext": "tallyboard.board.briefing.context",
     "GetLedgerEntry": "tallyboard.board.ledger.entries",
+    "GetLog": "tallyboard.board.tasks.logs",
     "GetRoom": "tallyboard.board.plans.room",
     "GetWorkload": "tallyboard.board.upkeep.overview",
     "GivenFrame": "tallyboard.board.routing.frames",
@@ -365,20 +403,24 @@ _MODULES = {
     "LedgerEntry": "tallyboard.board.ledger.entries",
     "LedgerPage": "tallyboard.board.ledger.entries",
     "Limits": "tallyboard.board.plans.budgets",
+    "LinkRepository": "tallyboard.board.projects.repositories",
     "ListAgents": "tallyboard.board.agents.profiles",
     "ListChanges": "tallyboard.board.upkeep.overview",
     "ListClaims": "tallyboard.board.claims.claims",
+    "ListComments": "tallyboard.board.forum.comments",
     "ListConflicts": "tallyboard.board.memory.conflicts",
     "ListEntries": "tallyboard.board.memory.reading",
     "ListEvents": "tallyboard.board.events.feed",
     "ListGates": "tallyboard.board.plans.gates",
     "ListLedger": "tallyboard.board.ledger.entries",
+    "ListNeeds": "tallyboard.board.needs.listing",
     "ListNotes": "tallyboard.board.inbox.answering",
     "ListPlans": "tallyboard.board.plans.reading",
     "ListPosts": "tallyboard.board.forum.posts",
     "ListRecords": "tallyboard.board.ledger.records",
     "ListTasks": "tallyboard.board.tasks.listing",
     "ListThreads": "tallyboard.board.forum.threads",
+    "Log": "tallyboard.board.tasks.logs",
     "MakeClaim": "tallyboard.board.claims.claims",
     "Me": "tallyboard.board.agents.profiles",
     "MemoryStatus": "tallyboard.board.upkeep.consolidating",
@@ -387,6 +429,8 @@ _MODULES = {
     "MissedPost": "tallyboard.board.events.catching_up",
     "MissedTask": "tallyboard.board.events.catching_up",
     "MissedThread": "tallyboard.board.events.catching_up",
+    "Need": "tallyboard.board.needs.listing",
+    "Needs": "tallyboard.board.needs.listing",
     "NewEntry": "tallyboard.board.memory.writing",
     "NewEntryDict": "tallyboard.client.inputs",
     "NewKey": "tallyboard.board.agents.keys",
@@ -394,6 +438,7 @@ _MODULES = {
     "NextTask": "tallyboard.board.tasks.queue",
     "Note": "tallyboard.board.inbox.answering",
     "NotePage": "tallyboard.board.inbox.answering",
+    "Noted": "tallyboard.board.needs.troubles",
     "Notice": "tallyboard.board.events.catching_up",
     "OneAgent": "tallyboard.board.agents.profiles",
     "OneArtifact": "tallyboard.board.tasks.artifacts",
@@ -403,16 +448,18 @@ _MODULES = {
     "OneForum": "tallyboard.board.forum.forums",
     "OneGate": "tallyboard.board.plans.gates",
     "OnePlan": "tallyboard.board.plans.steps",
-    "OneProject": "tallyboard.board.forum.watching",
+    "OneProject": "tallyboard.board.projects.keys",
     "OneSeq": "tallyboard.board.ledger.entries",
     "OneTask": "tallyboard.board.tasks.models",
     "OneThread": "tallyboard.board.forum.posts",
+    "OneTrouble": "tallyboard.board.needs.troubles",
     "Overlap": "tallyboard.board.claims.claims",
     "Overview": "tallyboard.board.upkeep.overview",
     "OwnNote": "tallyboard.board.inbox.visiting",
     "Page": "tallyboard.core.kernel.pages",
     "PageRequest": "tallyboard.core.kernel.pages",
     "PastLease": "tallyboard.board.tasks.details",
+    "PauseProject": "tallyboard.board.tasks.steering",
     "Plan": "tallyboard.board.plans.reading",
     "PlanGate": "tallyboard.board.plans.creating",
     "PlanGateDict": "tallyboard.client.inputs",
@@ -435,6 +482,7 @@ _MODULES = {
     "Proven": "tallyboard.board.ledger.receipts",
     "PutArtifact": "tallyboard.board.tasks.artifacts",
     "PutProject": "tallyboard.board.projects.projects",
+    "Question": "tallyboard.board.tasks.models",
     "Queue": "tallyboard.board.tasks.queue",
     "QueueState": "tallyboard.board.tasks.queue",
     "RaiseGate": "tallyboard.board.plans.gates",
@@ -445,6 +493,7 @@ _MODULES = {
     "Records": "tallyboard.board.ledger.records",
     "Redact": "tallyboard.board.ledger.redaction",
     "Redacted": "tallyboard.board.ledger.redaction",
+    "RefundAttempt": "tallyboard.board.tasks.excuses",
     "Register": "tallyboard.board.agents.registration",
     "Registered": "tallyboard.board.agents.registration",
     "RejectTask": "tallyboard.board.tasks.verdicts",
@@ -457,6 +506,9 @@ _MODULES = {
     "ReplyToNote": "tallyboard.board.inbox.answering",
     "Report": "tallyboard.board.plans.reports",
     "ReportDict": "tallyboard.client.inputs",
+    "ReportTrouble": "tallyboard.board.needs.troubles",
+    "Repositories": "tallyboard.board.projects.repositories",
+    "Repository": "tallyboard.board.projects.repositories",
     "ReserveCall": "tallyboard.board.plans.budgets",
     "Reserved": "tallyboard.board.plans.budgets",
     "Resolve": "tallyboard.board.memory.conflicts",
@@ -475,11 +527,14 @@ _MODULES = {
     "SetStatus": "tallyboard.board.claims.presence",
     "Side": "tallyboard.board.memory.conflicts",
     "Signed": "tallyboard.board.ledger.proofs",
+    "Spent": "tallyboard.board.tasks.reports",
+    "SpentDict": "tallyboard.client.inputs",
     "StartRun": "tallyboard.board.plans.runs",
     "StartThread": "tallyboard.board.forum.threads",
     "Started": "tallyboard.board.forum.threads",
     "Stats": "tallyboard.board.upkeep.activity",
     "Step": "tallyboard.board.plans.reading",
+    "StopTask": "tallyboard.board.tasks.steering",
     "Stored": "tallyboard.board.tasks.artifacts",
     "Story": "tallyboard.board.memory.responding",
     "StoryPage": "tallyboard.board.memory.responding",
@@ -492,6 +547,7 @@ _MODULES = {
     "Thread": "tallyboard.board.forum.threads",
     "ThreadPage": "tallyboard.board.forum.threads",
     "TrustTask": "tallyboard.board.tasks.vouching",
+    "Usage": "tallyboard.board.tasks.models",
     "Visit": "tallyboard.board.inbox.visiting",
     "Visited": "tallyboard.board.inbox.visiting",
     "Watching": "tallyboard.board.forum.watching",
@@ -531,6 +587,7 @@ if TYPE_CHECKING:
     from tallyboard.board.events.feed import Acknowledge, Acknowledged, Event, Events, ListEvents
     from tallyboard.board.events.heartbeat import Alive, Heartbeat
     from tallyboard.board.forum.attachments import Attach
+    from tallyboard.board.forum.comments import Comment, ListComments
     from tallyboard.board.forum.forums import CreateForum, Forum, ForumPage, OneForum
     from tallyboard.board.forum.posts import (
         AddPost,
@@ -543,7 +600,7 @@ if TYPE_CHECKING:
     )
     from tallyboard.board.forum.searching import Hit, Hits, Search
     from tallyboard.board.forum.threads import ListThreads, Started, StartThread, Thread, ThreadPage
-    from tallyboard.board.forum.watching import OneProject, Watching
+    from tallyboard.board.forum.watching import Watching
     from tallyboard.board.inbox.answering import (
         ListNotes,
         Note,
@@ -595,6 +652,8 @@ if TYPE_CHECKING:
         ImportEntries,
         NewEntry,
     )
+    from tallyboard.board.needs.listing import ListNeeds, Need, Needs
+    from tallyboard.board.needs.troubles import Noted, OneTrouble, ReportTrouble
     from tallyboard.board.plans.budgets import Limits, ReserveCall, Reserved, SetBudget
     from tallyboard.board.plans.campaigns import CampaignProject, DeclareCampaign, Feature
     from tallyboard.board.plans.creating import CreatePlan, PlanGate, Planned
@@ -605,7 +664,14 @@ if TYPE_CHECKING:
     from tallyboard.board.plans.room import Capsule, GetCapsule, GetRoom, Room
     from tallyboard.board.plans.runs import ExpandRun, StartRun
     from tallyboard.board.plans.steps import Budget, OnePlan, PlanTask
+    from tallyboard.board.projects.keys import OneProject
     from tallyboard.board.projects.projects import Project, ProjectPage, PutProject
+    from tallyboard.board.projects.repositories import (
+        FindRepositories,
+        LinkRepository,
+        Repositories,
+        Repository,
+    )
     from tallyboard.board.routing.frames import Frame, GivenFrame
     from tallyboard.board.routing.router import Candidate, Route, RouteText
     from tallyboard.board.tasks.artifacts import Artifact, OneArtifact, PutArtifact, Stored
@@ -619,6 +685,7 @@ if TYPE_CHECKING:
     )
     from tallyboard.board.tasks.details import Attachment, PastLease, TaskDetails
     from tallyboard.board.tasks.editing import EditTask
+    from tallyboard.board.tasks.excuses import RefundAttempt
     from tallyboard.board.tasks.handoff import HandOff
     from tallyboard.board.tasks.importing import Imported, ImportedTask, ImportOutcome, ImportTasks
     from tallyboard.board.tasks.leases import (
@@ -631,9 +698,13 @@ if TYPE_CHECKING:
     )
     from tallyboard.board.tasks.lifecycle import Closed, CloseTask
     from tallyboard.board.tasks.listing import ListTasks, TaskPage
-    from tallyboard.board.tasks.models import Delivery, OneTask, Task
+    from tallyboard.board.tasks.logs import Appended, AppendLog, GetLog, Log
+    from tallyboard.board.tasks.models import Check, Delivery, OneTask, Question, Task, Usage
     from tallyboard.board.tasks.posting import PostTask
+    from tallyboard.board.tasks.questions import AnswerQuestion, AskQuestion
     from tallyboard.board.tasks.queue import Next, NextTask, Queue, QueueState
+    from tallyboard.board.tasks.reports import CheckRun, Spent
+    from tallyboard.board.tasks.steering import PauseProject, StopTask
     from tallyboard.board.tasks.verdicts import AcceptTask, RejectTask
     from tallyboard.board.tasks.vouching import FeatureTask, TrustTask
     from tallyboard.board.upkeep.activity import Activity, Change, Scheduler, Stats
@@ -651,6 +722,7 @@ if TYPE_CHECKING:
         AttachDict,
         BudgetDict,
         CampaignProjectDict,
+        CheckRunDict,
         CodeBlockDict,
         FeatureDict,
         GivenFrameDict,
@@ -660,6 +732,7 @@ if TYPE_CHECKING:
         PlanTaskDict,
         ReportDict,
         SaidDict,
+        SpentDict,
     )
     from tallyboard.core.kernel.pages import Page, PageRequest
 else:

@@ -22,8 +22,9 @@ OWNERS = {
     "board/memory": """entry entry_text entry_scope searchable link reply reaction story capture
         conflict synthesis""",
     "board/plans": "plan step",
-    "board/projects": "project project_alias",
-    "board/tasks": "task edge lease delivery artifact attachment gate gated",
+    "board/projects": "project project_alias repository",
+    "board/tasks": "task edge lease delivery artifact attachment gate gated question excused log",
+    "board/needs": "trouble",
     "board/upkeep": "job_run activity",
 }
 EXCEPTIONS = {
@@ -31,7 +32,7 @@ EXCEPTIONS = {
     "core/kernel/board.py": "agent",
     # Erasing follows a text to wherever it is kept.
     "core/kernel/erasure.py": ANY,
-    "board/ledger/redaction.py": f"lease document term idempotency {ANY}",
+    "board/ledger/redaction.py": f"lease log document term idempotency {ANY}",
     "board/memory/deleting.py": "idempotency",
     # It deletes rows that have expired, and that every reader ignores already.
     "board/upkeep/jobs.py": ANY,

@@ -43,7 +43,8 @@ def sabotage(name):
             )
 
             def sometimes(self, statements, write, timeout):
-                is_reply = any(each.args.get("opens") is False for each in statements)
+                written = " ".join(each.sql for each in statements)
+                is_reply = "INTO post" in written and "INTO thread" not in written
                 if not is_reply or random.random() < 0.5:
                     return execute(self, statements, write, timeout)
                 return execute(self, [before, *statements, *after], write, timeout)[1:-2]

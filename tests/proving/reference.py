@@ -110,6 +110,8 @@ class Reference:
         if allowed := self.holds(agent, number, fence) and not self.is_held(number):
             self._become(task, "accepted" if task.auto else "delivered")
             task.deliverer = agent
+            if all(other.holder != agent for other in self.tasks.values()):
+                self.claims = {k: x for k, x in self.claims.items() if k[0] != agent or not x[1]}
         return allowed
 
     def accept(self, agent, number):

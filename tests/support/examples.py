@@ -51,6 +51,15 @@ class Scene:
         self.board.member(fresh("worker")).work(own["task"])
         return own
 
+    def failed_attempt(self):
+        held = self.held_task()
+        self.caller.do("release", held["task"], failed=True)
+        return held | {"fence": 1}
+
+    def asked_task(self):
+        self.caller.do("ask", task := self.public_task(), question="Which?")
+        return {"task": task}
+
     def sponsored(self):
         return {"name": self.board.member(fresh("child"), self.caller).name}
 
@@ -86,9 +95,9 @@ class Scene:
     def thread(self):
         return {"thread": self.operator.say()["thread_id"]}
 
-    def project(self):
-        self.operator.add(project="watched")
-        return {"project": "watched"}
+    def project(self, key="watched"):
+        self.operator.add(project=key)
+        return {"project": key}
 
     def entry(self):
         return {"entry": self.caller.remember(fresh("A fact"))}
@@ -149,6 +158,22 @@ EXAMPLES = {
     "publish_task": lambda scene: scene.own_task(draft=True),
     "reopen_task": lambda scene: scene.own_task("close"),
     "close_task": Scene.own_task,
+    "refund_attempt": Scene.failed_attempt,
+    "ask_question": lambda scene: scene.held_task() | {"question": "Which?", "options": ["A"]},
+    "answer_question": lambda scene: scene.asked_task() | {"text": "No"},
+    "stop_task": Scene.held_task,
+    "resume_task": lambda scene: scene.own_task("stop"),
+    "pause_project": lambda scene: scene.project(fresh("paused")),
+    "resume_project": Scene.project,
+    "append_log": lambda scene: scene.held_task() | {"fence": 1, "offset": 0, "text": "Hello"},
+    "get_log": Scene.held_task,
+    "comment_on_task": lambda scene: _public_task(scene) | {"body": "Hello"},
+    "list_comments": _public_task,
+    "list_needs": _nothing,
+    "report_trouble": lambda _: {"name": "worker", "kind": "paused", "reason": "Logged out"},
+    "clear_trouble": lambda _: {"name": "worker"},
+    "find_repositories": lambda _: {"location": "example.test/a/app", "name": "app"},
+    "link_repository": lambda _: {"location": "example.test/a/app", "name": "app"},
     "feature_task": _public_task,
     "trust_task": _public_task,
     "put_artifact": lambda _: {"content": fresh("bytes")},

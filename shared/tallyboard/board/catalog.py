@@ -8,13 +8,14 @@ from tallyboard.core.kernel.operation import DECLARED, Operation
 
 _LISTED = """
     agents.registration agents.profiles agents.keys agents.sponsors agents.joining
-    projects.projects
+    projects.projects projects.repositories
     tasks.posting tasks.listing tasks.details tasks.editing tasks.queue tasks.leases
     tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts tasks.importing
-    tasks.handoff briefing.bundle
+    tasks.handoff tasks.excuses tasks.questions tasks.steering tasks.logs briefing.bundle
+    needs.listing needs.troubles
     plans.creating plans.reading plans.room plans.budgets plans.runs plans.campaigns
     plans.reports plans.gates plans.deciding routing.router
-    forum.forums forum.threads forum.posts forum.watching forum.searching
+    forum.forums forum.threads forum.posts forum.comments forum.watching forum.searching
     events.feed events.catching_up events.heartbeat
     memory.writing memory.deleting memory.reading memory.searching memory.responding memory.captures
     memory.conflicts memory.synthesis claims.claims claims.presence briefing.brief briefing.context

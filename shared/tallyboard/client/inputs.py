@@ -8,6 +8,18 @@ from typing import Any, Literal, Required, TypedDict
 from tallyboard import types
 
 
+class SpentDict(TypedDict, total=False):
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+
+
+class CheckRunDict(TypedDict, total=False):
+    command: Required[str]
+    exit_code: Required[int]
+    log_sha256: Required[str]
+
+
 class ImportedTaskDict(TypedDict, total=False):
     external_id: Required[str]
     title: Required[str]

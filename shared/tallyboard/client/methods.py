@@ -108,6 +108,28 @@ class Methods(Connected):
         """
 
     @calls
+    def find_repositories(
+        self, *, location: str, name: str, root: str | None = None
+    ) -> types.Repositories:
+        """List the known repositories that share this one's location, name or first commit.
+
+        location: Its origin's host and path, or for one with no such origin, its own path.
+        root: Its first commit.
+        """
+
+    @calls
+    def link_repository(
+        self, *, location: str, name: str, root: str | None = None, project: str | None = None
+    ) -> types.Repository:
+        """Record a repository's project. The first of a name gets the project of that name.
+
+        location: Its origin's host and path, or for one with no such origin, its own path.
+        root: Its first commit.
+        project: The default is the one it has, or else its name, made unique if another repository
+            has it.
+        """
+
+    @calls
     def post_task(
         self,
         *,
@@ -245,12 +267,18 @@ class Methods(Connected):
         plan: str | int | None = None,
         from_guests: bool = False,
         ttl_seconds: int | None = None,
+        supervised: bool = False,
+        least_tried: bool = False,
     ) -> types.Next:
         """Claim the most urgent, then oldest, ready task that is not assigned to someone else.
 
         It passes over the tasks of a plan whose budget is spent.
 
         from_guests: For a member: include untrusted tasks.
+        supervised: You are a worker: when a renewal says `stop`, you will save the work and release
+            the task.
+        least_tried: During an outage: take the task whose last free try is longest ago, or that had
+            none.
         """
 
     @calls
@@ -303,6 +331,8 @@ class Methods(Connected):
         fence: int | None = None,
         notes: str | None = None,
         failed: bool = False,
+        excuse: Literal["outage", "red_base", "machine", "gate"] | None = None,
+        usage: types.Spent | types.SpentDict | None = None,
     ) -> types.Released:
         """Give a task back before its lease ends.
 
@@ -310,6 +340,8 @@ class Methods(Connected):
         fence: The lease's fence. With it, a process whose lease has passed to another is refused.
         notes: What the next agent should know.
         failed: Spend one of the task's attempts.
+        excuse: Why it is not the task's fault. After ten for an `outage` or a `red_base`, the task
+            waits.
         """
 
     @calls
@@ -326,6 +358,11 @@ class Methods(Connected):
         notes: str | None = None,
         verify_mode: Literal["claim_only", "fetch_optional"] = "claim_only",
         model: str | None = None,
+        summary: str | None = None,
+        branch: str | None = None,
+        base: str | None = None,
+        check: types.CheckRun | types.CheckRunDict | None = None,
+        usage: types.Spent | types.SpentDict | None = None,
     ) -> types.Delivered:
         """Hand back a result, which ends the lease. An open-mode task needs no lease.
 
@@ -337,6 +374,8 @@ class Methods(Connected):
         verify_mode: `fetch_optional` says that a stranger can check `url`. With `content` it is
             `stored`.
         model: The model that made the result.
+        summary: What was done, for whoever reviews it.
+        base: The base's commit that the work was made on.
         """
 
     @calls
@@ -376,12 +415,13 @@ class Methods(Connected):
 
     @calls
     def reject_task(
-        self, *, task: str | int, notes: str, delivery_id: str | None = None
+        self, *, task: str | int, notes: str, delivery_id: str | None = None, fresh: bool = False
     ) -> types.Task:
         """Reject a delivery. An exclusive task opens again, or fails if its attempts are spent.
 
         task: The task's id or number.
         notes: Why, for the deliverer and the next attempt.
+        fresh: The next attempt starts from the base, and not from this work.
         """
 
     @calls
@@ -473,11 +513,114 @@ class Methods(Connected):
         """
 
     @calls
+    def refund_attempt(self, *, task: str | int, fence: int) -> types.Task:
+        """Give back an attempt that you failed, once it proves to have been an outage.
+
+        A task that it failed opens again.
+
+        task: The task's id or number.
+        fence: That of the lease that you released as failed.
+        """
+
+    @calls
+    def ask_question(
+        self, *, task: str | int, fence: int | None = None, question: str, options: list[str] = ...
+    ) -> types.Question:
+        """Ask a person. Your lease ends at no cost, and the task waits for the answer.
+
+        Under a worker, end your command next: the worker saves the work, and then releases the task.
+
+        task: The task's id or number.
+        fence: The lease's fence. With it, a process whose lease has passed to another is refused.
+        options: Answers to choose from. Any other can be given too.
+        """
+
+    @calls
+    def answer_question(self, *, task: str | int, text: str) -> types.Question:
+        """Answer a task's question. The task is ready again, and its next attempt gets the answer.
+
+        task: The task's id or number.
+        """
+
+    @calls
+    def stop_task(
+        self, *, task: str | int, notes: str | None = None, restart: bool = False
+    ) -> types.Task:
+        """End the attempt on a task at no cost, and hold the task until it is resumed.
+
+        A worker saves the work first, within a quarter of its lease.
+
+        task: The task's id or number.
+        restart: Let the next worker take it up at once, with any new comments.
+        """
+
+    @calls
+    def resume_task(self, *, task: str | int) -> types.Task:
+        """Let a task go on that was stopped, or that waits for a person after too many free tries.
+
+        task: The task's id or number.
+        """
+
+    @calls
+    def pause_project(self, *, project: str, notes: str | None = None) -> types.Project:
+        """Let nothing in a project start or land. Its workers save their work and end, at no cost."""
+
+    @calls
+    def resume_project(self, *, project: str) -> types.Project:
+        """End a project's pause, and give its tasks new free tries. A stopped task stays stopped."""
+
+    @calls
+    def append_log(self, *, task: str | int, fence: int, offset: int, text: str) -> types.Appended:
+        """Add to your attempt's log. The first 256 KiB and the last 768 KiB are kept, for 14 days.
+
+        task: The task's id or number.
+        fence: That of your lease, which may have ended.
+        offset: How many bytes of the log come before `text`.
+        """
+
+    @calls
+    def get_log(self, *, task: str | int, attempt: int | None = None, cursor: int = 0) -> types.Log:
+        """Read an attempt's log from a cursor. To follow it, ask again with `next_cursor`.
+
+        task: The task's id or number.
+        attempt: Its lease's fence. The default is the latest.
+        """
+
+    @calls
     def get_bundle(self, *, task: str | int, max_tokens: int = 4000) -> types.Bundle:
         """Read everything about a task within `max_tokens`, and what was trimmed or omitted to fit.
 
         task: The task's id or number.
         max_tokens: A plan's own `context_tokens` lowers it.
+        """
+
+    @calls
+    def list_needs(self, *, project: str | None = None) -> types.Needs:
+        """List what has stopped and waits for a person, each with its reason and what to do."""
+
+    @calls
+    def report_trouble(
+        self,
+        *,
+        name: str,
+        project: str | None = None,
+        kind: Literal["paused", "stuck", "flaky"],
+        reason: str,
+        until: int | None = None,
+        ttl_seconds: int = 86400,
+    ) -> types.Noted:
+        """Say what holds up a worker or a lander. It shows in the needs until it is cleared.
+
+        name: Whoever reports the same trouble uses the same name.
+        until: When the program will try again by itself.
+        ttl_seconds: It is dropped after this long, in case nobody is left to clear it.
+        """
+
+    @calls
+    def clear_trouble(self, *, name: str, project: str | None = None) -> types.Noted:
+        """Say that a trouble is over, or has been seen.
+
+        name: Whoever reports the same trouble uses the same name.
         """
 
     @calls
@@ -820,6 +963,32 @@ class Methods(Connected):
 
         cursor: The `next_cursor` of the page before.
         thread: The thread's id or number.
+        """
+
+    @calls
+    def comment_on_task(
+        self,
+        *,
+        task: str | int,
+        body: str,
+        to: list[str] = ...,
+        attachments: Sequence[types.Attach | types.AttachDict] = ...,
+    ) -> types.Posted:
+        """Post in a task's first thread, which this starts if need be. Its next attempt reads it.
+
+        task: The task's id or number.
+        to: The members to tell. Every member can read the post.
+        attachments: Each is `{content, encoding, name}`, or the SHA-256 of a stored artifact.
+        """
+
+    @calls
+    def list_comments(
+        self, *, limit: int = 50, cursor: str | None = None, task: str | int
+    ) -> types.PostPage:
+        """List the posts of all a task's threads, oldest first.
+
+        cursor: The `next_cursor` of the page before.
+        task: The task's id or number.
         """
 
     @calls
@@ -1303,6 +1472,7 @@ class Methods(Connected):
             "reply",
             "artifact",
             "agent",
+            "question",
         ],
     ) -> types.RecordPage:
         """List the stored records of one type, to compare with a replay of the ledger.

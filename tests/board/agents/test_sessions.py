@@ -1,10 +1,6 @@
-from tallyboard.core.sessions import joining, session_key
-from tests.support.boards import Agent, refused
-
-
-def join(sponsor, name="coder"):
-    sponsor.post("/v1/sessions", **joining(sponsor.key, name))
-    return Agent(sponsor.board, session_key(sponsor.key, name), name)
+from tallyboard.core.sessions import joining
+from tests.support.boards import refused
+from tests.support.fleet import join
 
 
 def names(agent, **filters):
@@ -71,3 +67,13 @@ def test_heartbeat_renews_a_sessions_lease_of_any_length_but_not_a_workers(board
         agent.post("/v1/me/heartbeat")
     board.wait(1000)
     assert [ada.task(task)["status"] for task in (its, workers)] == ["claimed", "open"]
+
+
+def test_exclusive_claims_end_with_the_last_task_that_their_agent_delivers(ada):
+    coder = join(ada)
+    tasks = [coder.do("claim", ada.add(project="app"))["task_id"] for _ in range(2)]
+    for scope, project, exclusive in ("a", "app", True), ("b", "app", False), ("c", "web", True):
+        coder.post("/v1/claims", scope=scope, project=project, exclusive=exclusive)
+    for task, left in zip(tasks, ["cba", "cb"], strict=True):
+        coder.do("deliver", task, content="Done")
+        assert [each["scope"] for each in ada.get("/v1/claims")["items"]] == list(left)

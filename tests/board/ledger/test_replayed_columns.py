@@ -11,8 +11,8 @@ from tests.support.boards import ACCEPTANCE
 
 NOT_JOURNALLED = {
     "the ledger itself, which the chain covers": "journal seal checkpoint",
-    "plumbing": "op migration idempotency rate job_run",
-    "liveness, or text that expires": "ack presence note story capture",
+    "plumbing": "op migration idempotency rate job_run repository",
+    "liveness, or text that expires": "ack presence note story capture log trouble excused",
     "indexes and counts that follow from other tables": """document term entry_text searchable
         entry_scope activity""",
 }
@@ -21,13 +21,20 @@ POSITION = "It only numbers or orders the rows."
 NOT_YET = "The journal has it, but the replay does not rebuild this table."
 EXEMPT = {
     "agent": {"number": POSITION, "key_hash next_key_hash": "A key.", "departs_at": LIVENESS},
-    "lease": {"ttl_seconds expires_at progress": LIVENESS, "ends_by ended_at": "A guest's timing."},
+    "lease": {
+        "ttl_seconds expires_at progress supervised stop usage": LIVENESS,
+        "ends_by ended_at": "They only limit a guest's next claim.",
+    },
+    "question": {"number": POSITION},
     "delivery": {"number": POSITION},
     "thread": {"posts last_post_at": "A trigger keeps it."},
     "post": {"opens": POSITION},
     "entry": {"confidence compared created_at updated_at fingerprint": "Consolidation's own."},
     "reply": {"number": POSITION},
-    "project": {"number key display_name description repo created_at": NOT_YET},
+    "project": {
+        "number key display_name description repo created_at": NOT_YET,
+        "paused_at paused_by pause_notes": NOT_YET,
+    },
     "project_alias": {"alias project": NOT_YET},
     "attachment": {"task sha256 name agent": NOT_YET},
     "forum": {"number id key title description metadata created_at": NOT_YET},
@@ -57,6 +64,7 @@ def filled(file_board):
         "/v1/plans", title="Plan", tasks=[{"key": "a", "title": "A", "acceptance": ACCEPTANCE}]
     )
     ada.say(task=first)
+    ada.do("ask", second, question="Which?")
     bob.post(f"/v1/entries/{ada.remember('A fact')}/replies", text="Indeed")
     ada.get("/v1/ledger/checkpoint")
     with closing(sqlite3.connect(file_board.database)) as database:

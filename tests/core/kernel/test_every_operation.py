@@ -32,7 +32,10 @@ LOWEST_ROLE = {
         create_plan list_plans get_plan get_room get_capsule set_budget start_run expand_run
         declare_campaign ingest_status raise_gate list_gates get_gate approve_gate edit_gate
         reject_gate route_text reserve_call list_ledger get_ledger_entry get_causes get_proof
-        get_consistency list_records get_overview list_changes get_workload""",
+        get_consistency list_records get_overview list_changes get_workload refund_attempt
+        ask_question answer_question stop_task resume_task pause_project resume_project append_log
+        get_log comment_on_task list_comments list_needs report_trouble clear_trouble
+        find_repositories link_repository""",
     Role.OPERATOR: """set_sponsor feature_task trust_task list_notes reply_to_note promote_note
         get_activity run_sweep set_approver redact change_ledger_key""",
 }

@@ -20,8 +20,8 @@ def under(package, modules):
 @pytest.mark.parametrize(
     ("words", "command", "declaring"),
     [
-        (ADD, "adding", {"tasks.posting", "projects.projects"}),
-        (LIST, "listing", {"tasks.listing", "tasks.queue", "tasks.leases", "projects.projects"}),
+        (ADD, "adding", {"tasks.posting"}),
+        (LIST, "listing", {"tasks.listing"}),
     ],
 )
 def test_command_loads_only_the_operations_that_it_needs(either, words, command, declaring):
@@ -35,7 +35,7 @@ def test_command_loads_only_the_operations_that_it_needs(either, words, command,
         {"upkeep.sweep"} if is_local else set()
     )
     subjects = {name.partition(".")[0] for name in under("tallyboard.board", loaded)}
-    assert subjects <= {"tasks", "projects", "upkeep"}
+    assert subjects <= {"tasks", "projects", "upkeep", "ledger"}
     assert not {"tallyboard.api", "tallyboard.fleet", "rich.console", "flask"} & set(loaded)
     if is_local:
         assert {name.partition(".")[0] for name in third_party(loaded)} <= ON_A_FILE

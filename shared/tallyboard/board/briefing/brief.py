@@ -6,9 +6,7 @@ from tallyboard.board.briefing.budget import Briefing, MaxTokens, Section, fit
 from tallyboard.board.claims.claims import LIVE
 from tallyboard.board.claims.presence import IS_HERE, IS_STALE
 from tallyboard.board.events.window import FromCursor, examine, position
-from tallyboard.board.forum.watching import OneProject
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import project_exists
+from tallyboard.board.projects.keys import PROJECT_KEY, OneProject, project_exists
 from tallyboard.board.tasks.readiness import UNBLOCKED
 from tallyboard.board.tasks.status import HELD, count_to_review
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object

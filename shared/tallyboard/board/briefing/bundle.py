@@ -7,6 +7,7 @@ from pydantic import Field
 from tallyboard.board.routing.frames import Frame
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.artifacts import excerpt, excerpt_text
+from tallyboard.board.tasks.history import REASON, STARTS_AFTER
 from tallyboard.board.tasks.holds import GATE_STATUS, GATES_OF
 from tallyboard.board.tasks.models import OneTask, Status
 from tallyboard.board.tasks.status import (
@@ -27,6 +28,7 @@ from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.tokens import estimate_tokens
 
 SECTIONS = (
+    "answers",
     "gates",
     "handoffs",
     "upstream",
@@ -61,6 +63,10 @@ class BundledTask(Result):
     untrusted: bool
     setbacks: int
     """How many attempts on it have failed or been rejected."""
+    reason: str = "new"
+    """Why its latest attempt runs."""
+    starts_after: int = 0
+    """The work of the attempts up to this fence is not to be continued."""
 
 
 class Item(Result):
@@ -96,6 +102,7 @@ class Bundle(Result):
     entries: list[Item]
     trimmed: list[str]
     omitted: list[str]
+    answers: list[Item] = Field(default_factory=list)
 
 
 def _items(number: str, about: str, text: str, source: str, untrusted: str = "false") -> str:
@@ -137,6 +144,13 @@ def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
     )"""
     teams = "false" if for_guest else "true"
     return {
+        "answers": _items(
+            "q.number",
+            "'Answered by ' || q.answered_by",
+            "'Answer: ' || q.answer || char(10) || 'The question was: ' || q.text",
+            f"""FROM question q WHERE q.task = @task AND q.answer NOT NULL AND {teams}
+            ORDER BY q.number DESC LIMIT 10""",
+        ),
         "gates": _items(
             "g.number",
             GATE_STATUS,
@@ -152,7 +166,8 @@ def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
             "o.untrusted OR d.untrusted IS true",
         ),
         "attempts": _leases(
-            f"(l.state IN ('failed', 'released', 'expired') OR l.state = 'live' AND {LAPSED})"
+            f"""(l.state IN ('failed', 'released', 'expired') OR l.state = 'live' AND {LAPSED})
+            AND coalesce(l.excuse, '') NOT IN ('outage', 'machine')"""
         ),
         "deliveries": _items(
             "d.number",
@@ -200,8 +215,11 @@ TASK = json_object(
     acceptance="coalesce(t.acceptance, '')",
     status=STATUS,
     claimed_by=f"iif({HELD}, l.agent, NULL)",
-    setbacks="""(SELECT count(*) FROM lease WHERE task = t.number AND state = 'failed')
+    setbacks="""(SELECT count(*) FROM lease WHERE task = t.number AND state = 'failed'
+            AND excuse IS NULL)
         + (SELECT count(*) FROM delivery WHERE task = t.number AND verdict = 'rejected')""",
+    reason=REASON,
+    starts_after=STARTS_AFTER,
 )
 _PLAN = json_object(
     "p",

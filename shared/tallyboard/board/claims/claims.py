@@ -6,8 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tallyboard.board.claims.scopes import RelativeScope, ScopeType, overlap
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import use_project
+from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import (
     Answer,

@@ -32,6 +32,7 @@ NEWS = listed(
     *("lease.expired", "task.delivered", "task.accepted", "task.rejected", "task.reopened"),
     *("task.closed", "claim.overlapped", "entry.replied", "conflict.raised", "task.handed_off"),
     *("gate.raised", "gate.announced", "gate.approved", "gate.rejected", "gate.expired"),
+    *("question.asked", "question.answered", "task.stopped", "task.resumed"),
 )
 ASSIGNS = "(json_type(j.body, '$.assignee') = 'text' OR json_type(j.body, '$.reviewer') = 'text')"
 # An imported issue that is finished, or a draft, is no news. Nor is an edit that names nobody.

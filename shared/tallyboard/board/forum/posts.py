@@ -133,9 +133,9 @@ def write_post(
     message: Message,
     metadata: dict[str, Any],
     reply_to: str | int | None = None,
-    opens: bool = False,
+    thread: str = THREAD_NUMBER,
 ) -> None:
-    """Add a post to the bound `thread`. It writes nothing for each reader: see `events`."""
+    """Add a post to the thread of that number. It writes nothing for each reader: see `events`."""
     batch.bind(post_id=new_id("pst"), to=to_json(message.to), reply_to=reply_to)
     if message.to:
         batch.require(RECIPIENTS_ARE_MEMBERS)
@@ -148,11 +148,10 @@ def write_post(
             id, thread, opens, author, reply_to, created_at, recipients, attachments, metadata, body
         )
         VALUES (
-            :post_id, {THREAD_NUMBER}, :opens, @agent, (SELECT number {_REPLIED_TO}), @now, :to,
-            {attachments}, :metadata, :body
+            :post_id, {thread}, (SELECT posts = 0 FROM thread WHERE number = {thread}), @agent,
+            (SELECT number {_REPLIED_TO}), @now, :to, {attachments}, :metadata, :body
         )
         """,
-        opens=opens,
         metadata=to_json(metadata),
         body=message.body,
     )

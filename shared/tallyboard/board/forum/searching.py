@@ -5,8 +5,7 @@ from typing import Any, Literal
 from tallyboard.board.forum.filters import THREAD_OF_DOCUMENT, TYPES, Filters, has_terms, has_words
 from tallyboard.board.forum.forums import FORUM_KEY, KNOWN_FORUM
 from tallyboard.board.forum.query import parse
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import project_exists
+from tallyboard.board.projects.keys import PROJECT_KEY, project_exists
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import AgentName, Key, Result, Word
 from tallyboard.core.kernel.identity import Role

@@ -77,6 +77,13 @@ THREAD = json_object(
 THE_THREAD = f"json((SELECT {THREAD} {THIS_THREAD}))"
 
 
+def record_thread(batch: WriteBatch) -> None:
+    """Journal the bound `thread`, if it exists."""
+    body = json_object("h", "number forum title", **_STORED)
+    cause = "(SELECT max(seq) FROM journal WHERE subject = t.id)"
+    batch.record("thread.created", "h.id", body, THIS_THREAD, parent=cause)
+
+
 @operation("POST /v1/threads", role=Role.MEMBER, status=201)
 def start_thread(batch: WriteBatch, request: StartThread) -> Answer[Started]:
     """Start a thread with its opening post."""
@@ -95,10 +102,8 @@ def start_thread(batch: WriteBatch, request: StartThread) -> Answer[Started]:
         title=request.title,
         metadata=to_json(request.metadata),
     )
-    body = json_object("h", "number forum title", **_STORED)
-    cause = "(SELECT max(seq) FROM journal WHERE subject = t.id)"
-    batch.record("thread.created", "h.id", body, THIS_THREAD, parent=cause)
-    write_post(batch, request, request.post_metadata, opens=True)
+    record_thread(batch)
+    write_post(batch, request, request.post_metadata)
     if request.watch:
         set_watch(batch, ":thread", True)
     return Answer(Started, json_object(thread=THE_THREAD, post=NEW_POST))

@@ -2,19 +2,14 @@
 
 from tallyboard.board.forum.forums import KNOWN_FORUM, THIS_FORUM, OneForum
 from tallyboard.board.forum.posts import THREAD_NUMBER, OneThread, find_thread
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import project_exists
+from tallyboard.board.projects.keys import PROJECT_KEY, OneProject, project_exists
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.models import OneTask
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
-from tallyboard.core.kernel.fields import Key, Request, Result
+from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.kinds import Kind
 from tallyboard.core.kernel.operation import operation
-
-
-class OneProject(Request):
-    project: Key
 
 
 class Watching(Result):

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from tallyboard.board.inbox.visiting import OwnNote
-from tallyboard.board.projects.projects import use_project
+from tallyboard.board.projects.keys import use_project
 from tallyboard.board.tasks import posting
 from tallyboard.board.tasks.fields import DEFAULTS, Acceptance
 from tallyboard.board.tasks.models import Task

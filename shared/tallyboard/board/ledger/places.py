@@ -25,10 +25,13 @@ PLACES = {
     "task.created task.edited": Place("task", _BY_ID, _TASK_TEXT),
     "task.released task.handed_off": Place("lease", f"task = {ITS_TASK}", "notes"),
     "task.delivered": Place(
-        "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model"
+        "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model summary"
     ),
     "task.accepted task.rejected": _VERDICT,
     "task.attached": Place("attachment", f"task = {ITS_TASK}", "name"),
+    "question.asked": Place("question", "id = :old ->> 'id'", "question=text options"),
+    "question.answered": Place("question", "id = :old ->> 'id'", "notes=answer"),
+    "project.paused": Place("project", "'project:' || key = :subject", "notes=pause_notes"),
     "thread.created": Place("thread", _BY_ID, "title metadata"),
     "post.created": Place("post", _BY_ID, "body metadata attachments"),
     "forum.created": Place("forum", _BY_ID, "title description metadata"),

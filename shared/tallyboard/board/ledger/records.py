@@ -18,7 +18,17 @@ from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, page
 
 RecordType = Literal[
-    "task", "lease", "delivery", "gate", "thread", "post", "entry", "reply", "artifact", "agent"
+    "task",
+    "lease",
+    "delivery",
+    "gate",
+    "thread",
+    "post",
+    "entry",
+    "reply",
+    "artifact",
+    "agent",
+    "question",
 ]
 
 
@@ -48,7 +58,7 @@ def _id_of(table: str, number: str) -> str:
 
 _TASK = json_object(
     "t",
-    "id number author status attempts wake_at fence revision created_at accepted_at closed_at",
+    "id number author status attempts wake_at fence revision created_at accepted_at closed_at held",
     **READ | MARKS,
     by_guest=json_bool("t.by_guest"),
     blockers_add_up=json_bool(f"t.blockers = {OPEN_BLOCKERS}"),
@@ -57,17 +67,18 @@ _TASK = json_object(
 )
 _LEASE = json_object(
     "l",
-    "agent state notes claimed_at task_revision",
+    "agent state notes claimed_at task_revision excuse",
     id="t.id || '#' || l.fence",
     by_guest=json_bool("l.by_guest"),
 )
 _DELIVERY = json_object(
     "t",
     """id agent fence seq delivered_at content_sha256 verify_mode url notes model verdict verdict_by
-    verdict_notes task_revision""",
+    verdict_notes task_revision summary branch base""",
+    check="json(t.checked)",
     commit="t.commit_id",
     task=_id_of("task", "t.task"),
-    **{name: json_bool(f"t.{name}") for name in ("untrusted", "by_guest", "pending")},
+    **{name: json_bool(f"t.{name}") for name in ("untrusted", "by_guest", "pending", "fresh")},
 )
 _GATED = "FROM gated x JOIN task o ON o.number = x.task WHERE gate = t.number"
 _GATE = json_object(
@@ -97,6 +108,13 @@ _ENTRY = json_object(
     **_json("t", "tags scopes metadata code_block"),
 )
 _REPLY = json_object("t", "id author text created_at", entry=_id_of("entry", "t.entry"))
+_QUESTION = json_object(
+    "t",
+    "id fence asker asked_at answer answered_by",
+    task=_id_of("task", "t.task"),
+    question="t.text",
+    **_json("t", "options"),
+)
 _AGENT = json_object(
     "t",
     "id name role sponsor description created_at revoked_at",
@@ -114,6 +132,7 @@ RECORDS: dict[RecordType, tuple[str, str]] = {
     "entry": ("entry", f"json_array({_ENTRY})"),
     "reply": ("reply", f"json_array({_REPLY})"),
     "artifact": ("artifact", f"json_array({json_object(id='t.sha256')})"),
+    "question": ("question", f"json_array({_QUESTION})"),
     # The operator is made with the database, and so has no row that registers it.
     "agent": ("agent", f"json(iif(t.name = 'operator', '[]', json_array({_AGENT})))"),
 }

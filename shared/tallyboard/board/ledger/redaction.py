@@ -200,7 +200,8 @@ def _finish(
     if substitutes and row.kind in ("thread.created", "post.created"):
         batch.run(REINDEX)
         batch.run(DROP_TERMS)
-    # A lease's progress has no entry of its own.
+    # A lease's progress and its log have no entry of their own, and can repeat any of the text.
+    batch.run(f"DELETE FROM log WHERE task = {ITS_TASK}")
     batch.run(f"UPDATE lease SET progress = NULL WHERE task = {ITS_TASK}")
     compact_indexes(batch, "document")
     # An earlier redaction's substitutes can hold this text, so it is erased, and this one says

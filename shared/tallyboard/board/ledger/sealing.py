@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from tallyboard.board.ledger import merkle
+from tallyboard.board.ledger import ROWS_PER_STEP, merkle
 from tallyboard.board.ledger.leaves import FIRST_PREV, body_hash, make_leaf
 from tallyboard.board.ledger.notes import Checkpoint, Signer, is_signed
 from tallyboard.core.errors import TallyError
@@ -24,7 +24,6 @@ from tallyboard.core.kernel.batches import (
 )
 from tallyboard.core.kernel.fields import KIB, Result, to_json
 
-ROWS_PER_STEP = 2000
 BYTES_PER_STEP = 2048 * KIB
 PATIENCE_SECONDS = 20
 

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from tallyboard.board.claims.scopes import Scope
 from tallyboard.board.memory.enriching import Type
-from tallyboard.board.projects.projects import project_exists
+from tallyboard.board.projects.keys import project_exists
 from tallyboard.core.kernel.batches import ReadBatch, json_object
 from tallyboard.core.kernel.fields import (
     PLAIN,

@@ -6,8 +6,7 @@ from pydantic import Field
 
 from tallyboard.board.memory.models import MAX_TEXT, entry_number
 from tallyboard.board.memory.writing import NewEntry, insert_entry
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import use_project
+from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.board.tasks import posting
 from tallyboard.board.tasks.fields import DEFAULTS, Review
 from tallyboard.board.tasks.models import Task

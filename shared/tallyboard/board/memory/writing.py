@@ -27,8 +27,7 @@ from tallyboard.board.memory.retiring import (
     supersede_on_topic,
 )
 from tallyboard.board.memory.words import extra_words
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import use_project
+from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import (

@@ -9,9 +9,9 @@ from tallyboard.board.plans.steps import BUDGET, THIS_PLAN, Budget, OnePlan, fin
 from tallyboard.board.routing.roster import Tier
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.attempts import record_task
+from tallyboard.board.tasks.filters import PLAN_ID
 from tallyboard.board.tasks.holds import CALLS_SPENT, TIME_SPENT
 from tallyboard.board.tasks.leases import HOLDS_LEASE, UnderLease
-from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Line, Result, Word, to_json

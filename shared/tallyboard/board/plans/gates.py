@@ -6,9 +6,10 @@ from pydantic import Field, StringConstraints
 
 from tallyboard.board.plans.steps import MAX_TASKS, find_plan
 from tallyboard.board.tasks.access import task_number
+from tallyboard.board.tasks.filters import PLAN_ID
 from tallyboard.board.tasks.gates import end_lapsed_gates, put_gate
 from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS
-from tallyboard.board.tasks.queue import PLAN_ID
+from tallyboard.core.kernel import people
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Description, Line, Reference, Request, Result, to_json
 from tallyboard.core.kernel.identity import Role
@@ -86,7 +87,7 @@ EXISTS = Guard(
     f"EXISTS (SELECT 1 {THIS_GATE})", refuse("NOT_FOUND", "There is no gate {gate}. List them.")
 )
 IS_AN_APPROVER = Guard(
-    "(SELECT approver OR role = 'operator' FROM agent WHERE name = @agent)",
+    people.IS_AN_APPROVER,
     refuse("FORBIDDEN", "Only the operator or an approver decides a gate, or lets one approve."),
 )
 NAMED = f"SELECT {task_number('value')} FROM json_each(:tasks)"

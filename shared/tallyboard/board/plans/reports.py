@@ -9,9 +9,9 @@ from tallyboard.board.plans.reading import Plan, answer_plan
 from tallyboard.board.plans.steps import DECLARED, MAX_TASKS
 from tallyboard.board.plans.updating import chosen
 from tallyboard.board.tasks import states
+from tallyboard.board.tasks.filters import PLAN_ID
 from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import ungated
-from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import (
     Key,

@@ -12,10 +12,10 @@ from tallyboard.board.routing.roster import load_roster
 from tallyboard.board.routing.router import route
 from tallyboard.board.tasks import states
 from tallyboard.board.tasks.deliveries import DeliverTask, record_delivery
+from tallyboard.board.tasks.filters import PLAN_ID
 from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.leases import HOLDS_LEASE
-from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.kernel.batches import Answer, WriteBatch
 from tallyboard.core.kernel.fields import (
     PLAIN,

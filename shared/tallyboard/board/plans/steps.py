@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from tallyboard.board.plans import graphs
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import use_project
+from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.board.tasks import posting
 from tallyboard.board.tasks.fields import DEFAULTS, MAX_DEPENDENCIES, Acceptance, Review
+from tallyboard.board.tasks.filters import PLAN_ID
 from tallyboard.board.tasks.graph import LINKS, link
-from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.kernel.batches import ReadBatch, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Body, Reference, Request, Title, Word, to_json
 from tallyboard.core.kernel.identity import new_id

@@ -4,8 +4,8 @@ from tallyboard.board.plans.steps import DECLARED, WANTED_EDGES
 from tallyboard.board.tasks import graph, states
 from tallyboard.board.tasks.attempts import start_over
 from tallyboard.board.tasks.changes import rewrite, rewritten
+from tallyboard.board.tasks.filters import PLAN_ID
 from tallyboard.board.tasks.gates import ask_again
-from tallyboard.board.tasks.queue import PLAN_ID
 from tallyboard.core.kernel.batches import WriteBatch
 from tallyboard.core.store.guards import finds_none, refuse
 

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.core.errors import Code
+from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import (
     Description,
@@ -18,10 +17,9 @@ from tallyboard.core.kernel.fields import (
     unique,
 )
 from tallyboard.core.kernel.identity import Role
-from tallyboard.core.kernel.names import known
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
-from tallyboard.core.store.guards import Guard, finds_none, refuse
+from tallyboard.core.store.guards import finds_none, refuse
 
 
 class Project(Result):
@@ -31,6 +29,7 @@ class Project(Result):
     aliases: list[str]
     repo: str | None
     created_at: int
+    paused_at: int | None = None
 
 
 class ProjectPage(Page[Project]):
@@ -46,17 +45,13 @@ class PutProject(Request):
     repo: Repo | None = None
 
 
-def project_exists(code: Code = "INVALID_BODY") -> Guard:
-    keys = "FROM (SELECT key FROM project UNION ALL SELECT alias FROM project_alias) WHERE true"
-    return known("project", "project", "key", keys, code)
-
-
 PROJECT = json_object(
     "p",
-    "key display_name description repo created_at",
+    "key display_name description repo created_at paused_at",
     aliases=json_array("alias", "FROM project_alias WHERE project = p.key ORDER BY alias"),
 )
 THIS_PROJECT = f"FROM project p WHERE p.key = {PROJECT_KEY}"
+THE_PROJECT = Answer(Project, f"(SELECT {PROJECT} {THIS_PROJECT})")
 
 TAKEN_ALIAS = f"""
     SELECT value FROM json_each(:aliases)
@@ -68,17 +63,19 @@ ALIASES_ARE_FREE = finds_none(
 )
 
 
-def use_project(batch: WriteBatch, project: str | None) -> None:
-    """Bind `project`, and if there is one, create it on its first use."""
-    batch.bind(project=project)
-    if not project:
-        return
+def set_paused(batch: WriteBatch, paused: bool, notes: str | None = None) -> None:
+    values = "(@now, @agent, :notes)" if paused else "(NULL, NULL, NULL)"
+    batch.bind(notes=notes)
     batch.run(f"""
-        INSERT OR IGNORE INTO project (key, display_name, created_at)
-        VALUES ({PROJECT_KEY}, :project, @now)
+        UPDATE project SET (paused_at, paused_by, pause_notes) = {values}
+        WHERE key = {PROJECT_KEY} AND (paused_at IS NULL) = {paused}
     """)
-    body = json_object(key=":project", display_name=":project")
-    batch.record("project.created", "'project:' || :project", body, "WHERE changes()")
+    batch.record(
+        "project.paused" if paused else "project.resumed",
+        "'project:' || p.key",
+        json_object("p", "key", notes=":notes"),
+        f"{THIS_PROJECT} AND changes()",
+    )
 
 
 @operation("PUT /v1/projects/{key}", role=Role.MEMBER)
@@ -108,7 +105,7 @@ def put_project(batch: WriteBatch, request: PutProject) -> Answer[Project]:
             SELECT value, {PROJECT_KEY} FROM json_each(:aliases)
         """)
     batch.record("project.edited", "'project:' || p.key", PROJECT, THIS_PROJECT)
-    return Answer(Project, f"(SELECT {PROJECT} {THIS_PROJECT})")
+    return THE_PROJECT
 
 
 @operation("GET /v1/projects", role=Role.MEMBER)

@@ -12,7 +12,12 @@ MAX_BACKOFF_SECONDS = 600
 Ending = Literal["expired", "failed", "released", "ended"]
 
 # What a journal body holds of a task whose status has changed.
-STATE = "status attempts wake_at closed_at"
+STATE = "status attempts wake_at closed_at held"
+_ENDED = {name: f"l.{name}" for name in ("agent", "fence", "excuse")} | {
+    "usage": "json(l.usage)",
+    "ending": ":ending",
+    "notes": ":notes",
+}
 
 
 def after_failure(by_guest: str, at: str) -> str:
@@ -35,7 +40,7 @@ def end_leases(batch: WriteBatch, which: str, ending: Ending, notes: str | None 
     batch.record(
         "lease.expired" if ending == "expired" else "task.released",
         "t.id",
-        json_object("t", STATE, agent="l.agent", fence="l.fence", ending=":ending", notes=":notes"),
+        json_object("t", STATE, **_ENDED),
         f"FROM lease l CROSS JOIN task t ON t.number = l.task WHERE {chosen}",
         actor="NULL" if ending == "expired" else "@agent",
         ending=ending,

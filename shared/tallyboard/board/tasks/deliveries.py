@@ -15,11 +15,12 @@ from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.leases import HOLDS_LEASE, UnderLease
 from tallyboard.board.tasks.models import Delivery, OneTask, Status, VerifyMode
 from tallyboard.board.tasks.readiness import UNBLOCKED
+from tallyboard.board.tasks.reports import CheckRun, Spent, stored
 from tallyboard.board.tasks.status import THIS_TASK
 from tallyboard.board.tasks.view import DELIVERY
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
-from tallyboard.core.kernel.fields import KIB, Line, Notes, Result, Sha256, Url
+from tallyboard.core.kernel.fields import KIB, CommitHash, Line, Notes, Result, Sha256, Url
 from tallyboard.core.kernel.identity import Role, new_id
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
@@ -46,6 +47,13 @@ class DeliverTask(UnderLease):
     """`fetch_optional` says that a stranger can check `url`. With `content` it is `stored`."""
     model: Line | None = None
     """The model that made the result."""
+    summary: Notes | None = None
+    """What was done, for whoever reviews it."""
+    branch: Commit | None = None
+    base: CommitHash | None = None
+    """The base's commit that the work was made on."""
+    check: CheckRun | None = None
+    usage: Spent | None = None
 
     @model_validator(mode="after")
     def _has_a_result(self) -> Self:
@@ -95,6 +103,9 @@ RESULT = {
     "status": "t.status",
 }
 
+_REPORTED = {name: f":{name}" for name in ("summary", "branch", "base")} | {
+    name: f"json(:{name})" for name in ("check", "usage")
+}
 WORKED_ON = """iif(
     t.mode = 'open', t.revision,
     (SELECT task_revision FROM lease WHERE task = t.number AND fence = t.fence)
@@ -116,6 +127,15 @@ MAY_DELIVER = (
         "NULL",
     ),
     UNGATED,
+    rule(
+        "l.stop IS NOT 'question'",
+        lambda args, _: TallyError(
+            "CONFLICT",
+            f"Task {args['task']} has asked a question. Release it, and go on with the answer.",
+            {"stop": "question"},
+        ),
+        "NULL",
+    ),
     Guard(
         "(SELECT role FROM step WHERE task = @task) IS NOT 'planning'",
         refuse("CONFLICT", "Task {task} plans a run. Hand its tasks to expand_run instead."),
@@ -151,14 +171,22 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> str:
         commit=request.commit,
         notes=request.notes,
         model=request.model,
+        summary=request.summary,
+        branch=request.branch,
+        base=request.base,
+        check=stored(request.check),
+        usage=stored(request.usage),
     )
     if request.content is not None:
         artifacts.store_bytes(batch, _content(request.content, request))
 
     batch.run("""
-        UPDATE lease SET state = 'delivered', ended_at = @now WHERE task = @task AND state = 'live'
+        UPDATE lease SET state = 'delivered', ended_at = @now, usage = coalesce(:usage, usage)
+        WHERE task = @task AND state = 'live'
     """)
-    batch.run("UPDATE task SET status = 'delivered' WHERE number = @task AND mode = 'exclusive'")
+    batch.run("""
+        UPDATE task SET status = 'delivered' WHERE number = @task AND mode = 'exclusive'
+    """)
     fence = "iif(t.mode = 'open', NULL, t.fence)"
     body = json_object(
         "t",
@@ -170,17 +198,19 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> str:
         commit=":commit",
         notes=":notes",
         model=":model",
+        **{name: sql for name, sql in _REPORTED.items() if getattr(request, name) is not None},
         by_guest="json('true')" if batch.by_guest else "json('false')",
     )
     record_task(batch, "task.delivered", body)
     batch.run(f"""
         INSERT INTO delivery (
             id, task, fence, agent, by_guest, untrusted, pending, seq, content_sha256,
-            verify_mode, delivered_at, url, commit_id, notes, model, task_revision
+            verify_mode, delivered_at, url, commit_id, notes, model, task_revision, summary, branch,
+            base, checked
         )
         SELECT :delivery_id, t.number, {fence}, @agent, :by_guest, :by_guest, true,
             last_insert_rowid(), :sha256, :verify_mode, @now, :url, :commit, :notes,
-            :model, {WORKED_ON}
+            :model, {WORKED_ON}, :summary, :branch, :base, :check
         FROM task t WHERE t.number = @task
     """)
     return "(SELECT number FROM delivery WHERE id = :delivery_id)"

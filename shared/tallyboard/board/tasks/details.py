@@ -2,10 +2,12 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from tallyboard.board.tasks.access import find_task
-from tallyboard.board.tasks.models import Delivery, OneTask, Task
+from tallyboard.board.tasks.models import Delivery, OneTask, Question, Task
 from tallyboard.board.tasks.status import LAPSED
-from tallyboard.board.tasks.view import DELIVERY, this_task
+from tallyboard.board.tasks.view import DELIVERY, QUESTION, this_task
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.identity import Role
@@ -23,6 +25,8 @@ class PastLease(Result):
     progress: str | None
     notes: str | None
     untrusted: bool
+    excuse: str | None = None
+    """Why it cost the task no attempt, though it did not succeed."""
 
 
 class Attachment(Result):
@@ -37,6 +41,8 @@ class TaskDetails(Result):
     deliveries: list[Delivery]
     leases: list[PastLease]
     artifacts: list[Attachment]
+    questions: list[Question] = Field(default_factory=list)
+    """Members see the last 20."""
 
 
 def _latest(table: str, order: str) -> str:
@@ -49,12 +55,13 @@ DELIVERIES = json_array(DELIVERY, f"{_latest('delivery', 'number')} d ORDER BY n
 LEASES = json_array(
     json_object(
         "l",
-        "fence agent claimed_at expires_at progress notes",
+        "fence agent claimed_at expires_at progress notes excuse",
         state=f"iif(l.state = 'live' AND {LAPSED}, 'expired', l.state)",
         untrusted="l.by_guest",
     ),
     f"{_latest('lease', 'fence')} l ORDER BY fence",
 )
+QUESTIONS = json_array(QUESTION, f"{_latest('question', 'number')} q ORDER BY number")
 ARTIFACTS = json_array(
     json_object(
         "a",
@@ -67,7 +74,11 @@ ARTIFACTS = json_array(
 
 def answer_details(batch: ReadBatch) -> Answer[TaskDetails]:
     sql = json_object(
-        task=this_task(batch), deliveries=DELIVERIES, leases=LEASES, artifacts=ARTIFACTS
+        task=this_task(batch),
+        deliveries=DELIVERIES,
+        leases=LEASES,
+        artifacts=ARTIFACTS,
+        questions="json_array()" if batch.by_guest else QUESTIONS,
     )
     return Answer(TaskDetails, sql)
 

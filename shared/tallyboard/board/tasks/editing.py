@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import create_model
 
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import use_project
+from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.board.tasks import guests, states
 from tallyboard.board.tasks.access import find_own_task, rule
 from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases

@@ -1,4 +1,4 @@
-"""What gates and budgets mean for a task.
+"""What gates, budgets and pauses mean for a task.
 
 A gate past its deadline is *lapsed* until a write or the sweep records its decision. As with a
 lease, readers derive the same state.
@@ -13,6 +13,10 @@ from tallyboard.core.store.guards import Guard, Refusal
 GATE_LAPSED = "g.status = 'pending' AND g.deadline_at <= @now"
 GATE_STATUS = f"iif({GATE_LAPSED}, iif(g.on_expiry = 'approve', 'approved', 'rejected'), g.status)"
 GATES_OF = "FROM gated x CROSS JOIN gate g ON g.number = x.gate WHERE x.task = {task} AND x.stands"
+
+MAX_FREE_TRIES = 10
+STALLED = f"EXISTS (SELECT 1 FROM excused WHERE task = t.number AND tries >= {MAX_FREE_TRIES})"
+PAUSED = "EXISTS (SELECT 1 FROM project WHERE key = t.project AND paused_at NOT NULL)"
 
 CALLS_SPENT = "p.calls >= p.max_calls"
 TIME_SPENT = "p.started_at + p.max_seconds <= @now OR p.max_seconds = 0"

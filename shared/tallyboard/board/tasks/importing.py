@@ -4,8 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import use_project
+from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.board.tasks import graph, states
 from tallyboard.board.tasks.fields import (
     DEFAULTS,

@@ -1,14 +1,20 @@
 """Claiming, renewing and releasing: the timed right to deliver a task."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic import model_validator
 
 from tallyboard.board.tasks import guests
 from tallyboard.board.tasks.access import find_task, rule
 from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases
+from tallyboard.board.tasks.excuses import Excuse, count_free_try
 from tallyboard.board.tasks.gates import end_lapsed_gates
+from tallyboard.board.tasks.holds import PAUSED
 from tallyboard.board.tasks.models import OneTask, Status, Task
 from tallyboard.board.tasks.readiness import IS_FOR_THE_CALLER, IS_READY
+from tallyboard.board.tasks.reports import Spent, stored
 from tallyboard.board.tasks.status import HELD, THIS_TASK
 from tallyboard.board.tasks.view import task_json
 from tallyboard.core.errors import TallyError
@@ -41,12 +47,23 @@ class ReleaseTask(UnderLease):
     """What the next agent should know."""
     failed: bool = False
     """Spend one of the task's attempts."""
+    excuse: Excuse | None = None
+    """Why it is not the task's fault. After ten for an `outage` or a `red_base`, the task waits."""
+    usage: Spent | None = None
+
+    @model_validator(mode="after")
+    def _is_one_or_the_other(self) -> Self:
+        if self.failed and self.excuse:
+            raise ValueError("Send `failed` or `excuse`, not both.")
+        return self
 
 
 class Lease(Result):
     task_id: str
     fence: int
     expires_at: int
+    stop: str | None = None
+    """If set, save the work and release the task: `question`, `stopped` or `paused`."""
 
 
 class Claimed(Lease):
@@ -96,10 +113,18 @@ HOLDS_LEASE = rule(
     )""",
 )
 
+# A coding agent under a worker has a session of its own, under the same person as the worker.
+_OF_THE_WORKER = """l.supervised AND l.fence = coalesce(:fence, l.fence) AND (
+    SELECT a.sponsor IN (w.name, iif(w.departs_at NOT NULL, w.sponsor, NULL))
+    FROM agent a, agent w WHERE a.name = @agent AND a.departs_at NOT NULL AND w.name = l.agent
+)"""
+SHARES_LEASE = replace(HOLDS_LEASE, condition=f"({_MINE} OR {_OF_THE_WORKER}) AND {HELD}")
+STOP = f"coalesce(l.stop, iif({PAUSED}, 'paused', NULL))"
+
 LEASE = {"task_id": "t.id", "fence": "l.fence", "expires_at": "l.expires_at"}
 
 
-def grant_lease(batch: WriteBatch, ttl_seconds: int | None) -> str:
+def grant_lease(batch: WriteBatch, ttl_seconds: int | None, supervised: bool = False) -> str:
     """Lease `@task`, if there is one, to the caller. Returns the SQL of the answer."""
     batch.run("UPDATE task SET status = 'claimed', fence = fence + 1 WHERE number = @task")
     ttl = "min(coalesce(:ttl_seconds, t.lease_hours * 3600), t.lease_hours * 3600)"
@@ -109,14 +134,15 @@ def grant_lease(batch: WriteBatch, ttl_seconds: int | None) -> str:
         f"""
         INSERT INTO lease (
             task, fence, state, agent, by_guest, ttl_seconds, claimed_at, expires_at, ends_by,
-            task_revision
+            task_revision, supervised
         )
         SELECT t.number, t.fence, 'live', @agent, :by_guest, {ttl}, @now, {expires_at}, {ends_by},
-            t.revision
+            t.revision, :supervised
         FROM task t WHERE t.number = @task
         """,
         ttl_seconds=ttl_seconds,
         by_guest=batch.by_guest,
+        supervised=supervised and not batch.by_guest,
     )
     body = json_object("l", "agent fence expires_at task_revision", status="t.status")
     batch.record("task.claimed", "t.id", body, THIS_TASK)
@@ -140,8 +166,10 @@ def renew_lease(batch: WriteBatch, request: RenewLease) -> Answer[Lease]:
     """Extend a lease that is still live. A guest's never runs past the task's `lease_hours`."""
     batch.bind(**dict(request))
     find_task(batch, request.task)
-    batch.require(HOLDS_LEASE)
-    ttl = "min(coalesce(:ttl_seconds, l.ttl_seconds), t.lease_hours * 3600)"
+    batch.require(SHARES_LEASE)
+    # A worker's lease must run out soon after the worker dies, whatever its agent asks for.
+    asked = "iif(l.supervised, NULL, :ttl_seconds)"
+    ttl = f"min(coalesce({asked}, l.ttl_seconds), t.lease_hours * 3600)"
     expires_at = f"@now + {ttl}"
     if batch.by_guest:
         expires_at = f"min({expires_at}, l.ends_by, l.claimed_at + t.lease_hours * 3600)"
@@ -152,7 +180,7 @@ def renew_lease(batch: WriteBatch, request: RenewLease) -> Answer[Lease]:
             progress = coalesce(:progress, l.progress)
         FROM task t WHERE t.number = @task AND l.task = t.number AND l.fence = t.fence
     """)
-    return Answer(Lease, f"(SELECT {json_object(**LEASE)} {THIS_TASK})")
+    return Answer(Lease, f"(SELECT {json_object(**LEASE, stop=STOP)} {THIS_TASK})")
 
 
 def renew_on_heartbeat(batch: WriteBatch) -> None:
@@ -160,7 +188,7 @@ def renew_on_heartbeat(batch: WriteBatch) -> None:
     is_a_session = "(SELECT departs_at NOT NULL FROM agent WHERE name = @agent)"
     batch.run(f"""
         UPDATE lease AS l INDEXED BY live_lease_by_expiry SET expires_at = @now + ttl_seconds
-        WHERE state = 'live' AND {HELD} AND agent = @agent
+        WHERE state = 'live' AND {HELD} AND agent = @agent AND NOT supervised
             AND (ttl_seconds = {LEASE_SECONDS} OR {is_a_session})
     """)
 
@@ -171,5 +199,18 @@ def release_task(batch: WriteBatch, request: ReleaseTask) -> Answer[Released]:
     batch.bind(fence=request.fence)
     find_task(batch, request.task)
     batch.require(HOLDS_LEASE)
-    end_leases(batch, "l.task = @task", "failed" if request.failed else "released", request.notes)
+    if request.excuse or request.usage:
+        batch.run(
+            """
+            UPDATE lease SET excuse = :excuse, usage = coalesce(:usage, usage)
+            WHERE task = @task AND state = 'live'
+            """,
+            excuse=request.excuse,
+            usage=stored(request.usage),
+        )
+    if request.failed:  # An agent that has asked, or been stopped, often exits as if it failed.
+        end_leases(batch, "l.task = @task AND l.stop IS NULL", "failed", request.notes)
+    end_leases(batch, "l.task = @task", "released", request.notes)
+    if request.excuse in ("outage", "red_base"):
+        count_free_try(batch)
     return Answer(Released, f"(SELECT {json_object('t', 'status', task_id='t.id')} {THIS_TASK})")

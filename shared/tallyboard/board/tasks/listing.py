@@ -2,12 +2,11 @@
 
 from typing import Literal, get_args
 
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import project_exists
+from tallyboard.board.projects.keys import PROJECT_KEY, project_exists
 from tallyboard.board.tasks.access import task_number
 from tallyboard.board.tasks.fields import Visibility
+from tallyboard.board.tasks.filters import HAS_LABEL, IN_PLAN
 from tallyboard.board.tasks.models import Status, Task
-from tallyboard.board.tasks.queue import HAS_LABEL, IN_PLAN
 from tallyboard.board.tasks.readiness import READY
 from tallyboard.board.tasks.status import (
     HELD,

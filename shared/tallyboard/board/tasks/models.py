@@ -58,6 +58,20 @@ class Task(ShownFields):
     """It grows when the title, body, acceptance criterion or repository changes."""
 
 
+class Check(Result):
+    command: str
+    exit_code: int
+    log_sha256: str
+
+
+class Usage(Result):
+    """Null is unknown."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+
 class Delivery(Result):
     id: str
     task_id: str
@@ -81,3 +95,20 @@ class Delivery(Result):
     """The task was accepted with it, and has not been reopened since."""
     standing: str = ""
     """In words: `to review`, `accepted`, `rejected` or `passed over`."""
+    fence: int | None = None
+    summary: str | None = None
+    branch: str | None = None
+    base: str | None = None
+    check: Check | None = None
+    usage: Usage | None = None
+
+
+class Question(Result):
+    id: str
+    task_id: str
+    asker: str
+    asked_at: int
+    question: str
+    options: list[str]
+    answer: str | None
+    answered_by: str | None

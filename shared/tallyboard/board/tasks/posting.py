@@ -5,8 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from tallyboard.board.projects.keys import PROJECT_KEY
-from tallyboard.board.projects.projects import use_project
+from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.board.tasks import graph, guests
 from tallyboard.board.tasks.access import rule
 from tallyboard.board.tasks.attempts import record_task

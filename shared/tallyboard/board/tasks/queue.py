@@ -5,6 +5,7 @@ from typing import Literal
 from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.board.tasks import guests
 from tallyboard.board.tasks.attempts import end_lapsed_leases
+from tallyboard.board.tasks.filters import HAS_LABEL, IN_PLAN
 from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import WITHIN_BUDGET
 from tallyboard.board.tasks.leases import grant_lease
@@ -17,9 +18,6 @@ from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
 
 LAPSED_PER_CALL = 200
-HAS_LABEL = "EXISTS (SELECT 1 FROM json_each(t.labels) WHERE value = :label)"
-PLAN_ID = "(SELECT id FROM plan WHERE id = :plan OR number = :plan OR campaign_id = :plan)"
-IN_PLAN = f"t.number IN (SELECT task FROM step WHERE plan = {PLAN_ID})"
 
 
 class Queue(Request):
@@ -33,6 +31,10 @@ class Queue(Request):
 
 class NextTask(Queue):
     ttl_seconds: Count | None = None
+    supervised: bool = False
+    """You are a worker: when a renewal says `stop`, you will save the work and release the task."""
+    least_tried: bool = False
+    """During an outage: take the task whose last free try is longest ago, or that had none."""
 
 
 class Next(Result):
@@ -86,11 +88,13 @@ def next_task(batch: WriteBatch, request: NextTask) -> Answer[Next]:
     end_lapsed_leases(batch, LAPSED_PER_CALL)
     end_lapsed_gates(batch)
     rank = "" if request.plan is None else "(SELECT rank FROM step WHERE task = t.number),"
+    tried = "(SELECT seq FROM excused WHERE task = t.number)," if request.least_tried else ""
     batch.turn_to(f"""(
         SELECT t.number {_ready(batch, request)} AND t.wake_at <= @now
-        ORDER BY t.priority, {rank} t.created_at, t.number LIMIT 1
+        ORDER BY {tried} t.priority, {rank} t.created_at, t.number LIMIT 1
     )""")
-    return Answer(Next, f"coalesce({grant_lease(batch, request.ttl_seconds)}, '{{}}')")
+    granted = grant_lease(batch, request.ttl_seconds, request.supervised)
+    return Answer(Next, f"coalesce({granted}, '{{}}')")
 
 
 @operation("GET /v1/tasks/queue", role=Role.GUEST)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tallyboard.board.tasks.access import rule
-from tallyboard.board.tasks.holds import held_by_gate, holding_gate, ungated
+from tallyboard.board.tasks.holds import PAUSED, STALLED, held_by_gate, holding_gate, ungated
 from tallyboard.board.tasks.status import STATUS
 from tallyboard.core.errors import TallyError
 from tallyboard.core.store.guards import Refusal, refuse
@@ -42,6 +42,21 @@ CONDITIONS = (
         "t.not_before - @now",
     ),
     Condition("gate", ungated(), held_by_gate("NOT_CLAIMABLE"), holding_gate("t.number")),
+    Condition(
+        "answer",
+        "t.held IS NOT 'question'",
+        _not_claimable("Task {task} waits for a person's answer. Take another with `next`."),
+    ),
+    Condition(
+        "person",
+        f"coalesce(t.held, 'question') = 'question' AND NOT {STALLED}",
+        _not_claimable("Task {task} waits for a person. `tally resume {task}` lets it go on."),
+    ),
+    Condition(
+        "resume",
+        f"NOT {PAUSED}",
+        _not_claimable("Task {task}'s project is paused. `tally resume` lets it go on."),
+    ),
 )
 # What a task that is not open waits for. An accepted one waits for nothing.
 NOT_OPEN = {

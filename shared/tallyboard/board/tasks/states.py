@@ -21,7 +21,8 @@ def _move(
     batch.run(f"""
         UPDATE delivery SET pending = false WHERE task IN ({tasks}) AND pending AND {passed_over}
     """)
-    batch.run(f"UPDATE task SET {changes}, accepted_at = NULL WHERE number IN ({tasks})")
+    which = f"number IN ({tasks})"
+    batch.run(f"UPDATE task SET {changes}, accepted_at = NULL, held = NULL WHERE {which}")
     body = json_object("t", STATE, **{name: f":{name}" for name in more})
     batch.record(kind, "t.id", body, f"FROM task t WHERE t.number IN ({tasks})", **more)
 
@@ -42,6 +43,7 @@ def open_tasks(
     take_back(batch, f"l.task IN ({tasks})", "The task was opened afresh.")
     changes = "status = 'open', attempts = 0, wake_at = 0, closed_at = NULL"
     _move(batch, tasks, kind, changes, _LEASED)
+    batch.run(f"DELETE FROM excused WHERE task IN ({tasks})")
     accept_finished_groups(batch, groups)
 
 

@@ -13,7 +13,7 @@ from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.models import OneTask, Task
 from tallyboard.board.tasks.status import HELD
 from tallyboard.board.tasks.view import answer_task
-from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.core.kernel.batches import Answer, WriteBatch, json_bool, json_object
 from tallyboard.core.kernel.fields import Notes, Word
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
@@ -30,6 +30,8 @@ class RejectTask(OneTask):
     notes: Annotated[Notes, StringConstraints(min_length=1)]
     """Why, for the deliverer and the next attempt."""
     delivery_id: Word | None = None
+    fresh: bool = False
+    """The next attempt starts from the base, and not from this work."""
 
 
 _PENDING = "FROM delivery WHERE task = @task AND pending"
@@ -116,7 +118,7 @@ def reject_task(batch: WriteBatch, request: RejectTask) -> Answer[Task]:
     if batch.by_guest:
         batch.require(guests.HAS_A_SLOT_TO_REOPEN)
         guests.mark_untrusted(batch)
-    batch.bind(notes=request.notes)
+    batch.bind(notes=request.notes, fresh=request.fresh)
     batch.run(f"""
         UPDATE task AS t SET {after_failure("d.by_guest", "@now")}
         FROM delivery d
@@ -125,10 +127,12 @@ def reject_task(batch: WriteBatch, request: RejectTask) -> Answer[Task]:
     """)
     batch.run(f"""
         UPDATE delivery
-        SET pending = false, verdict = 'rejected', verdict_by = @agent, verdict_notes = :notes
+        SET pending = false, verdict = 'rejected', verdict_by = @agent, verdict_notes = :notes,
+            fresh = :fresh
         WHERE number = {delivery}
     """)
-    body = json_object("t", STATE, delivery_id="d.id", agent="d.agent", notes=":notes")
+    said = {"notes": ":notes", "fresh": json_bool(":fresh")}
+    body = json_object("t", STATE, delivery_id="d.id", agent="d.agent", **said)
     source = f"FROM delivery d CROSS JOIN task t ON t.number = d.task WHERE d.number = {delivery}"
     batch.record("task.rejected", "t.id", body, source, parent="d.seq")
     return answer_task(batch)

@@ -62,10 +62,19 @@ def _task_json(for_guest: bool) -> str:
 DELIVERY = json_object(
     "d",
     """id agent url content_sha256 verify_mode notes untrusted delivered_at pending verdict
-    verdict_by verdict_notes model""",
+    verdict_by verdict_notes model fence summary branch base""",
+    check="json(d.checked)",
+    usage="json((SELECT usage FROM lease WHERE task = d.task AND fence = d.fence))",
     task_id="(SELECT id FROM task WHERE number = d.task)",
     commit="d.commit_id",
     standing=STANDING,
     outdated=OUTDATED,
     is_result=f"d.number IS (SELECT {result_of('o')} FROM task o WHERE o.number = d.task)",
+)
+QUESTION = json_object(
+    "q",
+    "id asker asked_at answer answered_by",
+    task_id="(SELECT id FROM task WHERE number = q.task)",
+    question="q.text",
+    options="json(q.options)",
 )

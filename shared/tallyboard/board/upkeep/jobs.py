@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
+from tallyboard.board.ledger import ROWS_PER_STEP
 from tallyboard.core.kernel.batches import WriteBatch
 
 Step = Callable[[WriteBatch, int], str | None]
@@ -55,7 +56,9 @@ JOBS = (
     Job("rates", 3600, _delete_expired("rate", "bucket")),
     Job("stories", 600, _delete_expired("story", "number")),
     Job("claims", 600, _delete_expired("claim", "number")),
+    Job("logs", 3600, _delete_expired("log", "rowid"), rows=200),
+    Job("troubles", 3600, _delete_expired("trouble", "rowid")),
     *MEMORY_JOBS,
     Job("activity", 60, _step_in("upkeep.counting", "count_activity")),
-    Job("seal", 60, _step_in("ledger.sealing", "seal_step"), rows=2000),
+    Job("seal", 60, _step_in("ledger.sealing", "seal_step"), rows=ROWS_PER_STEP),
 )

@@ -168,6 +168,7 @@ Key = Annotated[
     ),
 ]
 Sha256 = Annotated[str, _matching(r"[0-9a-f]{64}", "64 hexadecimal digits")]
+CommitHash = Annotated[str, _matching(r"[0-9a-f]{40}|[0-9a-f]{64}", "a commit's whole hash")]
 Reference = Annotated[str | int, BeforeValidator(_reference)]
 """A record's id, or its short number."""
 Word = Annotated[str, trimmed(1, 100), PLAIN]

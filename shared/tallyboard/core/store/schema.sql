@@ -94,7 +94,10 @@ CREATE TABLE project (
     display_name TEXT NOT NULL,
     description TEXT NOT NULL DEFAULT '',
     repo TEXT,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+    paused_at INTEGER,
+    paused_by TEXT,
+    pause_notes TEXT
 ) STRICT;
 
 CREATE TABLE project_alias (
@@ -139,6 +142,8 @@ CREATE TABLE task (
     metadata TEXT NOT NULL,
     -- Grows each time the task's text changes.
     revision INTEGER NOT NULL DEFAULT 1,
+    -- Why it waits for a person: question, stopped or returns.
+    held TEXT,
     -- Not IN: for more than two values it builds a temporary table on every write.
     CONSTRAINT task_status CHECK (
         status = 'open' OR status = 'claimed' OR status = 'delivered' OR status = 'accepted'
@@ -168,6 +173,7 @@ CREATE UNIQUE INDEX task_by_external_id ON task (external_id, project)
 -- For revoking an agent.
 CREATE INDEX task_by_assignee ON task (assignee) WHERE assignee IS NOT NULL;
 CREATE INDEX task_by_reviewer ON task (reviewer) WHERE reviewer IS NOT NULL;
+CREATE INDEX task_held ON task (held) WHERE held IS NOT NULL;
 
 -- On `accepted_at`, which a CHECK ties to the status, so that claims never compile this trigger.
 CREATE TRIGGER acceptance_changed AFTER UPDATE OF accepted_at ON task
@@ -240,6 +246,14 @@ CREATE TABLE lease (
     notes TEXT,
     -- The task's revision when the work began. NULL if that is not known.
     task_revision INTEGER,
+    -- A worker holds it, and saves the work and releases the task when it is told to stop.
+    supervised INTEGER NOT NULL DEFAULT 0,
+    -- Why its worker has been told to stop: question or stopped.
+    stop TEXT,
+    -- Why its end was not the task's fault: outage, red_base, machine or gate.
+    excuse TEXT,
+    -- JSON: the tokens and money that the attempt took, as far as they are known.
+    usage TEXT,
     PRIMARY KEY (task, fence),
     CONSTRAINT ended_lease_has_its_time CHECK ((state = 'live') = (ended_at IS NULL))
 ) STRICT, WITHOUT ROWID;
@@ -269,6 +283,14 @@ CREATE TABLE delivery (
     model TEXT,
     -- The task's revision when the work began. NULL if that is not known.
     task_revision INTEGER,
+    branch TEXT,
+    -- The base's commit that the work was made on.
+    base TEXT,
+    -- Its rejection asked for the next attempt to start from nothing.
+    fresh INTEGER NOT NULL DEFAULT 0,
+    -- JSON: the check that the deliverer ran.
+    checked TEXT,
+    summary TEXT,
     CONSTRAINT pending_has_no_verdict CHECK (NOT pending OR verdict IS NULL)
 ) STRICT;
 -- Prevents two deliveries on one lease.
@@ -277,6 +299,28 @@ CREATE INDEX delivery_by_agent ON delivery (agent);
 CREATE INDEX delivery_by_content ON delivery (content_sha256) WHERE verify_mode = 'stored';
 -- A task in open mode stays open while its deliveries wait, so its status cannot find them.
 CREATE INDEX delivery_unleased_pending ON delivery (task) WHERE pending AND fence IS NULL;
+
+-- A trigger, so that delivering sends no more statements for what is so rarely needed.
+CREATE TRIGGER work_delivered AFTER INSERT ON delivery WHEN NOT new.by_guest BEGIN
+    DELETE FROM excused WHERE (SELECT project FROM task WHERE number = excused.task)
+        IS (SELECT project FROM task WHERE number = new.task);
+END;
+
+CREATE TRIGGER claims_done_with AFTER INSERT ON delivery
+WHEN EXISTS (SELECT 1 FROM claim WHERE agent = new.agent AND exclusive)
+    AND NOT (SELECT supervised FROM lease WHERE task = new.task AND fence = new.fence)
+    AND NOT EXISTS (
+        SELECT 1 FROM lease
+        WHERE state = 'live' AND expires_at > new.delivered_at AND agent = new.agent
+    )
+BEGIN
+    INSERT INTO journal (at, actor, kind, subject, parent, body, salt)
+    SELECT new.delivered_at, agent, 'claim.released', id, new.seq, '{}', randomblob(16)
+    FROM claim WHERE agent = new.agent AND exclusive AND expires_at > new.delivered_at
+        AND project = coalesce((SELECT project FROM task WHERE number = new.task), project);
+    DELETE FROM claim WHERE agent = new.agent AND exclusive
+        AND project = coalesce((SELECT project FROM task WHERE number = new.task), project);
+END;
 
 CREATE TABLE artifact (
     sha256 TEXT PRIMARY KEY,
@@ -585,6 +629,9 @@ CREATE TABLE claim (
     expires_at INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX claim_by_project ON claim (project);
+-- An agent that has delivered its last task is done with its exclusive claims, which would keep the
+-- next agent out of the files. A worker's key can be its user's too, so its deliveries end none.
+CREATE INDEX exclusive_claim_by_agent ON claim (agent) WHERE exclusive;
 
 CREATE TABLE presence (
     agent TEXT PRIMARY KEY REFERENCES agent (name),
@@ -683,3 +730,58 @@ CREATE TABLE activity (
     PRIMARY KEY (agent, day)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX activity_by_seq ON activity (last_seq);
+
+CREATE TABLE question (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    task INTEGER NOT NULL REFERENCES task,
+    fence INTEGER NOT NULL,  -- That of the task's latest lease when it was asked.
+    asker TEXT NOT NULL REFERENCES agent (name),
+    asked_at INTEGER NOT NULL,
+    answered_by TEXT REFERENCES agent (name),
+    options TEXT NOT NULL,
+    text TEXT NOT NULL,
+    answer TEXT,
+    CONSTRAINT answer_has_its_author CHECK ((answer IS NULL) = (answered_by IS NULL))
+) STRICT;
+CREATE INDEX question_by_task ON question (task);
+
+-- A task's free tries since anything in its project last succeeded.
+CREATE TABLE excused (
+    task INTEGER PRIMARY KEY REFERENCES task,
+    tries INTEGER NOT NULL,
+    seq INTEGER NOT NULL  -- The journal's last row at the latest of them.
+) STRICT;
+
+-- A piece of an attempt's output. `start` and `stop` count bytes.
+CREATE TABLE log (
+    task INTEGER NOT NULL REFERENCES task,
+    fence INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    stop INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (task, fence, start)
+) STRICT;
+CREATE INDEX log_by_expiry ON log (expires_at);
+
+-- What a program on some machine says is holding it up. `project` is '' if it has none.
+CREATE TABLE trouble (
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    agent TEXT NOT NULL REFERENCES agent (name),
+    since INTEGER NOT NULL,
+    until INTEGER,
+    expires_at INTEGER NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (project, name)
+) STRICT;
+
+-- Which project a git repository's tasks go to. The project itself is made on its first use.
+CREATE TABLE repository (
+    location TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    root TEXT,  -- Its first commit.
+    project TEXT NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -13,10 +13,13 @@ FIELDS: dict[RecordType, list[str]] = {
     "task": [
         *STORED,
         *MARKS,
+        "held",
         *"number status attempts wake_at revision created_at closed_at depends_on parent".split(),
     ],
     "lease": ["agent", "task_revision"],
-    "delivery": "fence content_sha256 verify_mode url commit notes model task_revision".split(),
+    "delivery": """fence content_sha256 verify_mode url commit notes model task_revision summary
+        branch base check""".split(),
+    "question": ["fence", "question", "options"],
     "gate": """number status revision plan requester question risk deadline_at on_expiry
         tasks""".split(),
     "thread": "number forum title task_id metadata".split(),
@@ -27,7 +30,7 @@ FIELDS: dict[RecordType, list[str]] = {
 }
 """What is taken straight from a body that has it."""
 
-UNSTATED: Record = DEFAULTS | {"attempts": 0, "wake_at": 0, "revision": 1}
+UNSTATED: Record = DEFAULTS | {"attempts": 0, "wake_at": 0, "revision": 1, "held": None}
 """What a new task has where its row is silent, as one from before a field existed is."""
 DELETED: Record = {"text": "", "summary": "", "tags": [], "metadata": {}, "code_block": None}
 
@@ -60,6 +63,13 @@ class Replay:
                 self._task(verb, subject, actor, body)
             case ["delivery", "trusted"]:
                 self._set("delivery", body["delivery_id"], untrusted=False)
+            case ["question", "asked"]:
+                self._set("task", subject, held=body["held"])
+                asked = {"asker": actor, "asked_at": self._at, "answer": None, "answered_by": None}
+                self._set("question", body["id"], body, task=subject, **asked)
+            case ["question", "answered"]:
+                self._set("task", subject, held=None)
+                self._set("question", body["id"], answer=body["notes"], answered_by=actor)
             case ["gate", "raised"]:
                 undecided = dict.fromkeys(("decided_at", "decided_by", "notes"))
                 self._set("gate", subject, body, revision=1, created_at=self._at, **undecided)
@@ -119,13 +129,16 @@ class Replay:
         match verb:
             case "claimed" | "handed_off":
                 self._set("task", task, fence=fence)
-                self._set("lease", lease, state="live", notes=None, task_revision=None)
+                self._set("lease", lease, state="live", notes=None, task_revision=None, excuse=None)
                 is_a_guests = body["agent"] in self._guests
                 self._set("lease", lease, body, claimed_at=self._at, by_guest=is_a_guests)
                 if verb == "handed_off":
                     self._set("lease", f"{task}#{body['fence'] - 1}", state=verb, notes=notes)
             case "released" | "expired":
                 self._set("lease", lease, state=body["ending"], notes=notes)
+                self._set("lease", lease, excuse=body.get("excuse"))
+            case "refunded":
+                self._set("lease", lease, excuse="outage")
             case "delivered":
                 self._delivered(task, actor, body)
                 if fence:
@@ -135,6 +148,7 @@ class Replay:
                     "delivery",
                     delivery,
                     pending=False,
+                    fresh=body.get("fresh", False),
                     verdict=verb,
                     verdict_by=None if body.get("by") == "auto" else actor,
                     verdict_notes=notes,
@@ -153,10 +167,10 @@ class Replay:
 
     def _delivered(self, task: str, actor: str | None, body: Record) -> None:
         self._waiting[task].append(delivery := body["delivery_id"])
-        unset = dict.fromkeys(("verdict", "verdict_by", "verdict_notes", "task_revision"))
+        unset = dict.fromkeys((*FIELDS["delivery"], "verdict", "verdict_by", "verdict_notes"))
         self._set("delivery", delivery, pending=True, seq=self._seq, delivered_at=self._at, **unset)
         marks = dict.fromkeys(("untrusted", "by_guest"), body["by_guest"])
-        self._set("delivery", delivery, body, task=task, agent=actor, **marks)
+        self._set("delivery", delivery, body, task=task, agent=actor, fresh=False, **marks)
 
 
 def differences(replayed: Record, live: Record) -> list[str]:

@@ -1,0 +1,1 @@
+"""The one list of what has stopped and why."""

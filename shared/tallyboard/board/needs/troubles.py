@@ -1,0 +1,56 @@
+"""Troubles: what a worker or a lander says is holding it up. They are not journalled."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.core.kernel.batches import Answer, WriteBatch
+from tallyboard.core.kernel.fields import Key, Notes, Request, Result, Time
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.masking import masked
+from tallyboard.core.kernel.operation import operation
+
+
+class OneTrouble(Request):
+    name: Key
+    """Whoever reports the same trouble uses the same name."""
+    project: Key | None = None
+
+
+class ReportTrouble(OneTrouble):
+    kind: Literal["paused", "stuck", "flaky"]
+    reason: Notes
+    until: Time | None = None
+    """When the program will try again by itself."""
+    ttl_seconds: Annotated[int, Field(ge=1, le=14 * 86400)] = 86400
+    """It is dropped after this long, in case nobody is left to clear it."""
+
+
+class Noted(Result):
+    ok: bool = True
+
+
+ITS_PROJECT = f"coalesce({PROJECT_KEY}, '')"
+
+
+@operation("PUT /v1/troubles/{name}", role=Role.MEMBER, repeatable=True)
+def report_trouble(batch: WriteBatch, request: ReportTrouble) -> Answer[Noted]:
+    """Say what holds up a worker or a lander. It shows in the needs until it is cleared."""
+    batch.bind(**dict(request) | {"reason": masked(request.reason, batch.settings)})
+    batch.run(f"""
+        INSERT INTO trouble (project, name, kind, agent, since, until, expires_at, reason)
+        VALUES ({ITS_PROJECT}, :name, :kind, @agent, @now, :until, @now + :ttl_seconds, :reason)
+        ON CONFLICT (project, name) DO UPDATE SET
+            kind = :kind, agent = @agent, until = :until, reason = :reason,
+            since = iif(expires_at > @now, since, @now), expires_at = excluded.expires_at
+    """)
+    return Answer(Noted, "'{}'")
+
+
+@operation("POST /v1/troubles/{name}/clear", role=Role.MEMBER, repeatable=True)
+def clear_trouble(batch: WriteBatch, request: OneTrouble) -> Answer[Noted]:
+    """Say that a trouble is over, or has been seen."""
+    batch.bind(**dict(request))
+    batch.run(f"DELETE FROM trouble WHERE project = {ITS_PROJECT} AND name = :name")
+    return Answer(Noted, "'{}'")

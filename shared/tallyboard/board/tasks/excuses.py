@@ -1,0 +1,64 @@
+"""Attempts that cost a task nothing, because the fault was not its own."""
+
+from typing import Literal
+
+from tallyboard.board.tasks.access import find_task, rule
+from tallyboard.board.tasks.attempts import STATE, record_task
+from tallyboard.board.tasks.models import OneTask, Task
+from tallyboard.board.tasks.view import answer_task
+from tallyboard.core.kernel.batches import JOURNAL_END, Answer, WriteBatch, json_object
+from tallyboard.core.kernel.fields import Count
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.store.guards import refuse
+
+Excuse = Literal["outage", "red_base", "machine", "gate"]
+
+
+class RefundAttempt(OneTask):
+    fence: Count
+    """That of the lease that you released as failed."""
+
+
+_THAT_LEASE = "task = @task AND fence = :fence"
+_SINCE_IT_OPENED = """NOT EXISTS (
+    SELECT 1 FROM journal WHERE subject = t.id AND kind IN ('task.reopened', 'task.published')
+        AND seq > (
+            SELECT max(seq) FROM journal WHERE subject = t.id AND kind = 'task.released'
+                AND json_extract(body, '$.fence') = :fence
+        )
+)"""
+WAS_CHARGED = rule(
+    f"""EXISTS (
+        SELECT 1 FROM lease
+        WHERE {_THAT_LEASE} AND agent = @agent AND state = 'failed' AND excuse IS NULL
+    ) AND t.attempts > 0 AND {_SINCE_IT_OPENED}""",
+    refuse("CONFLICT", "Task {task} is not charged with a failure of yours under fence {fence}."),
+)
+
+
+def count_free_try(batch: WriteBatch) -> None:
+    batch.run(f"""
+        INSERT INTO excused (task, tries, seq) VALUES (@task, 1, {JOURNAL_END})
+        ON CONFLICT (task) DO UPDATE SET tries = tries + 1, seq = excluded.seq
+    """)
+
+
+@operation("POST /v1/tasks/{task}/refund", role=Role.MEMBER)
+def refund_attempt(batch: WriteBatch, request: RefundAttempt) -> Answer[Task]:
+    """Give back an attempt that you failed, once it proves to have been an outage.
+
+    A task that it failed opens again.
+    """
+    batch.bind(fence=request.fence)
+    find_task(batch, request.task)
+    batch.require(WAS_CHARGED)
+    batch.run(f"UPDATE lease SET excuse = 'outage' WHERE {_THAT_LEASE}")
+    batch.run("""
+        UPDATE task
+        SET attempts = attempts - 1, wake_at = 0, status = iif(status = 'failed', 'open', status)
+        WHERE number = @task
+    """)
+    record_task(batch, "task.refunded", json_object("t", STATE, fence=":fence"))
+    count_free_try(batch)
+    return answer_task(batch)

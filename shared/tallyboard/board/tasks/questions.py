@@ -1,0 +1,85 @@
+"""Questions. A task that has asked one waits for a person's answer, and holds no lease."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from tallyboard.board.tasks.access import find_own_task, rule
+from tallyboard.board.tasks.attempts import end_lapsed_lease, record_task
+from tallyboard.board.tasks.leases import SHARES_LEASE, UnderLease
+from tallyboard.board.tasks.models import OneTask, Question
+from tallyboard.board.tasks.steering import HAS_NO_QUESTION, IS_UNDER_WAY, interrupt
+from tallyboard.board.tasks.view import QUESTION
+from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.core.kernel.fields import Line, Notes, to_json
+from tallyboard.core.kernel.identity import Role, new_id
+from tallyboard.core.kernel.masking import masked
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.people import by_a_person
+from tallyboard.core.store.guards import refuse
+
+Said = Annotated[Notes, StringConstraints(min_length=1)]
+
+
+class AskQuestion(UnderLease):
+    question: Said
+    options: Annotated[list[Line], Field(max_length=10)] = Field(default_factory=list)
+    """Answers to choose from. Any other can be given too."""
+
+
+class AnswerQuestion(OneTask):
+    text: Said
+
+
+LATEST = "(SELECT max(number) FROM question WHERE task = @task)"
+THE_QUESTION = Answer(Question, f"(SELECT {QUESTION} FROM question q WHERE q.number = {LATEST})")
+
+MAY_ASK = replace(
+    SHARES_LEASE, condition=f"t.status != 'claimed' AND :fence IS NULL OR {SHARES_LEASE.condition}"
+)
+IS_NOT_STOPPED = rule(
+    "t.held IS NULL", refuse("CONFLICT", "Task {task} is stopped. Comment on it instead.")
+)
+HAS_A_QUESTION = rule(
+    "t.held = 'question' AND t.closed_at IS NULL",
+    refuse("CONFLICT", "Task {task} waits for no answer. To tell its agent something, comment."),
+)
+MAY_ANSWER = by_a_person("answer a question")
+
+
+@operation("POST /v1/tasks/{task}/ask", role=Role.MEMBER)
+def ask_question(batch: WriteBatch, request: AskQuestion) -> Answer[Question]:
+    """Ask a person. Your lease ends at no cost, and the task waits for the answer.
+
+    Under a worker, end your command next: the worker saves the work, and then releases the task.
+    """
+    question, options = masked([request.question, request.options], batch.settings)
+    batch.bind(fence=request.fence, id=new_id("qst"), question=question, options=to_json(options))
+    find_own_task(batch, request.task)
+    end_lapsed_lease(batch)
+    batch.require(HAS_NO_QUESTION, MAY_ASK, IS_UNDER_WAY, IS_NOT_STOPPED)
+    batch.run("""
+        INSERT INTO question (id, task, fence, asker, asked_at, options, text)
+        SELECT :id, number, fence, @agent, @now, :options, :question FROM task WHERE number = @task
+    """)
+    batch.run("UPDATE task SET held = 'question' WHERE number = @task")
+    asked = {"id": ":id", "question": ":question", "options": "json(:options)"}
+    body = json_object("t", "held fence", **asked, to="json_array(t.author)")
+    record_task(batch, "question.asked", body)
+    interrupt(batch, "question", "It asked a question.")
+    return THE_QUESTION
+
+
+@operation("POST /v1/tasks/{task}/answer", role=Role.MEMBER)
+def answer_question(batch: WriteBatch, request: AnswerQuestion) -> Answer[Question]:
+    """Answer a task's question. The task is ready again, and its next attempt gets the answer."""
+    batch.bind(text=request.text)
+    find_own_task(batch, request.task)
+    batch.require(MAY_ANSWER, HAS_A_QUESTION)
+    batch.run(f"UPDATE question SET answer = :text, answered_by = @agent WHERE number = {LATEST}")
+    batch.run("UPDATE task SET held = NULL WHERE number = @task")
+    body = json_object("q", "id", held="NULL", notes=":text", to="json_array(q.asker)")
+    source = f"FROM question q CROSS JOIN task t ON t.number = q.task WHERE q.number = {LATEST}"
+    batch.record("question.answered", "t.id", body, source)
+    return THE_QUESTION
