@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import unicodedata
 from pathlib import Path
@@ -13,26 +14,44 @@ from tallyboard.core.errors import TallyError
 REDIRECTING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
+# With no terminal and no program to ask with, git fails where it would wait for a password.
+NO_QUESTIONS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+LONGEST_SECONDS = 900
+
+
 class GitFailed(TallyError):
-    pass
+    """`details` has its exit `status`, and what it `printed` and `said` on its two outputs."""
 
 
 def git_bytes(folder: Path, *args: str, stdin: bytes = b"", **variables: str) -> bytes:
     environment = {name: value for name, value in os.environ.items() if name not in REDIRECTING}
     try:
-        done = subprocess.run(
+        process = subprocess.Popen(
             ["git", "-C", folder, *args],
-            input=stdin,
-            capture_output=True,
-            env=environment | variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment | NO_QUESTIONS | variables,
             start_new_session=True,  # Out of Ctrl-C's reach, so that it leaves no lock behind.
         )
     except FileNotFoundError:
         raise GitFailed("UNAVAILABLE", "This needs git. Install it.") from None
-    if done.returncode:
-        said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise GitFailed("CONFLICT", f"git failed in {folder}: {said}")
-    return done.stdout
+    with process:
+        try:
+            printed, errors = process.communicate(stdin, LONGEST_SECONDS)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGTERM)
+            printed, errors = b"", f"It had not ended after {LONGEST_SECONDS} s.".encode()
+    if process.returncode:
+        said = (errors or printed).decode(errors="replace").strip()
+        details = {"status": process.returncode, "printed": os.fsdecode(printed), "said": said}
+        raise GitFailed("CONFLICT", f"git failed in {folder}: {said}", details)
+    return printed
 
 
 def git(folder: Path, *args: str, stdin: bytes = b"", **variables: str) -> str:

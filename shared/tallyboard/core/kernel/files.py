@@ -14,15 +14,18 @@ Q = TypeVar("Q", bound=Request)
 
 
 def read_toml(path: Path, model: type[Q]) -> Q:
-    document = _parsed(path, "UTF-8 TOML", lambda data: tomllib.loads(data.decode("utf-8-sig")))
-    return checked(path, model, document)
+    return parse_toml(path, read_bytes(path), model)
+
+
+def parse_toml(name: Path | str, data: bytes, model: type[Q]) -> Q:
+    return checked(name, model, _parsed(name, data, "UTF-8 TOML", _toml))
 
 
 def read_json(path: Path, limit: int = MAX_REQUEST_BYTES) -> Any:
-    return _parsed(path, "JSON", lambda data: json.loads(data, object_pairs_hook=_once), limit)
+    return _parsed(path, read_bytes(path, limit), "JSON", _json, limit)
 
 
-def checked(path: Path, model: type[Q], document: Any) -> Q:
+def checked(path: Path | str, model: type[Q], document: Any) -> Q:
     if not isinstance(document, dict):
         raise TallyError("INVALID_BODY", f"{path} must hold an object, between braces.")
     try:
@@ -31,19 +34,36 @@ def checked(path: Path, model: type[Q], document: Any) -> Q:
         raise TallyError(error.code, f"{path}: {error.message}", error.details) from None
 
 
-def _parsed(
-    path: Path, form: str, parse: Callable[[bytes], Any], limit: int = MAX_REQUEST_BYTES
-) -> Any:
+def read_bytes(path: Path, limit: int = MAX_REQUEST_BYTES) -> bytes:
+    """Of a file that is over the limit, just enough to tell."""
     try:
         with path.expanduser().open("rb") as file:
-            data = file.read(limit + 1)
-        if len(data) > limit:
-            raise TallyError("TOO_LONG", f"{path} is over the limit of {limit:,} bytes.")
-        return parse(data)
+            return file.read(limit + 1)
     except OSError as problem:
         raise TallyError("NOT_FOUND", f"Cannot read {path}: {problem.strerror}.") from None
+
+
+def _parsed(
+    name: Path | str,
+    data: bytes,
+    form: str,
+    parse: Callable[[bytes], Any],
+    limit: int = MAX_REQUEST_BYTES,
+) -> Any:
+    if len(data) > limit:
+        raise TallyError("TOO_LONG", f"{name} is over the limit of {limit:,} bytes.")
+    try:
+        return parse(data)
     except (ValueError, RecursionError) as problem:
-        raise TallyError("INVALID_BODY", f"Cannot read {path} as {form}: {problem}.") from None
+        raise TallyError("INVALID_BODY", f"Cannot read {name} as {form}: {problem}.") from None
+
+
+def _toml(data: bytes) -> Any:
+    return tomllib.loads(data.decode("utf-8-sig"))
+
+
+def _json(data: bytes) -> Any:
+    return json.loads(data, object_pairs_hook=_once)
 
 
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

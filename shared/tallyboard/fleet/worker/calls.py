@@ -2,17 +2,21 @@
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tallyboard.board.briefing.bundle import Bundle
 from tallyboard.board.plans.budgets import Fate, Purpose
 from tallyboard.board.routing.roster import TIERS, Roster, Tier
+from tallyboard.board.tasks.deliveries import MAX_CONTENT_BYTES
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.fields import KIB
+from tallyboard.fleet.checks import Shell
+from tallyboard.fleet.command import Ran
+from tallyboard.fleet.faults import AttemptFailed
 from tallyboard.fleet.worker import chat
-from tallyboard.fleet.worker.command import Run, run
 from tallyboard.fleet.worker.policy import Policy
 from tallyboard.fleet.worker.prompt import fates
 from tallyboard.fleet.worker.renewal import LeaseLost
@@ -37,11 +41,13 @@ class Calls:
     fence: int
     usual: Tier
     scratch: Path
-    command: Callable[[str, Path, Path, dict[str, str]], Run]
-    """Makes the run of a script, given its input, its output and more variables."""
-    watch: Callable[[Path], None]
+    shell: Shell
+    subfolder: str
+    is_in_workspace: bool
+    """There, what a command prints is only its summary, and may be of any length."""
     on_the_record: bool
     """False for a guest, who has no budget to reserve from."""
+    last_run: Ran | None = None
 
     @property
     def tier(self) -> Tier:
@@ -59,20 +65,37 @@ class Calls:
         # The cheapest model would pass its own work too easily.
         tier: Tier = "capable" if purpose == "judge" and self.tier == "cheap" else self.tier
         executor, deadline = self.policy.tiers[tier], self._reserve(purpose, tier)
-        text, output = self.scratch / "task.md", self.scratch / "output"
-        output.write_bytes(b"")
 
         def watch() -> None:
-            self.watch(output)
+            self.shell.watch()
             if time.monotonic() > deadline:
                 raise BudgetSpent("The plan's budget of seconds is spent.")
 
         if executor.cmd is None:
             return chat.ask(executor, self.policy, prompt, watch).encode(errors="replace")
-        text.write_text(prompt, encoding="utf-8")
-        variables: dict[str, str] = {"TALLY_PURPOSE": purpose, "TALLY_TIER": tier}
-        run(self.command(executor.cmd, text, output, variables), watch)
-        return output.read_bytes()
+        (text := self.scratch / "task.md").write_text(prompt, encoding="utf-8")
+        output = bytearray()
+        self.last_run = replace(self.shell, watch=watch).run(
+            "command",
+            executor.cmd,
+            self.subfolder,
+            text,
+            partial(self._collect, output),
+            TALLY_PURPOSE=purpose,
+            TALLY_TIER=tier,
+        )
+        self.last_run.require()
+        return bytes(output)
+
+    def _collect(self, output: bytearray, chunk: bytes) -> None:
+        output += chunk
+        if len(output) > MAX_CONTENT_BYTES and not self.is_in_workspace:
+            del output[:]
+            raise AttemptFailed(
+                f"The command printed more than {MAX_CONTENT_BYTES // KIB} KiB, the most that a "
+                "delivery holds. Print a summary, and give the rest a `url` in $TALLY_RESULT."
+            )
+        del output[:-MAX_CONTENT_BYTES]
 
     def ask(self, purpose: Purpose, prompt: str) -> str:
         return self.make(purpose, prompt).decode(errors="replace")

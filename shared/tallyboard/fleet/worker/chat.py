@@ -5,11 +5,11 @@ Time-outs and retries are those of both makers' own clients.
 
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,14 +17,27 @@ import httpx
 
 from tallyboard.core.config import is_loopback
 from tallyboard.core.errors import TallyError
-from tallyboard.fleet.worker.command import POLL_SECONDS, AttemptFailed
+from tallyboard.fleet.command import POLL_SECONDS
+from tallyboard.fleet.faults import AttemptFailed, CommandFailed, Outage
 from tallyboard.fleet.worker.policy import Executor, Policy
+from tallyboard.fleet.worker.resets import retry_after
 
 RETRIES = 2
 FIRST_PAUSE, LONGEST_PAUSE, LONGEST_RETRY_AFTER = 0.5, 8, 60
 LONGEST_WAIT, CONNECT_SECONDS = 600, 5
 RETRIED = (408, 409, 429)
 CUT_SHORT = "\n\n[The model reached its limit of output here.]"
+NO_RESULT = {
+    "refusal": "refused",
+    "content_filter": "was stopped by a content filter",
+    "model_context_window_exceeded": "filled its context window",
+}
+
+_NO_CREDIT = re.compile(
+    r"credit|quota|billing|balance|usage limit|spend(ing)? limit", re.IGNORECASE
+)
+_has_answered: set[str] = set()
+"""A server that has never answered is more likely mistyped than down."""
 
 
 def ask(executor: Executor, policy: Policy, prompt: str, watch: Callable[[], None]) -> str:
@@ -41,18 +54,14 @@ def ask(executor: Executor, policy: Policy, prompt: str, watch: Callable[[], Non
             except httpx.RequestError as problem:
                 failure = _no_answer(url, problem)
             else:
+                _has_answered.add(url)
                 if response.is_success:
                     return _text(executor, response)
                 failure = _refusal(url, response, headers)
                 if not _is_worth_retrying(response):
                     break
-                with suppress(ValueError):
-                    if (
-                        0
-                        < (asked := float(response.headers.get("retry-after", 0)))
-                        <= LONGEST_RETRY_AFTER
-                    ):
-                        pause = asked
+                if (pause := _asked_pause(response) or pause) > LONGEST_RETRY_AFTER:
+                    break  # The worker waits that out, with no lease.
             until = time.monotonic() + pause * (retry < RETRIES)
             while time.monotonic() < until:
                 watch()
@@ -105,6 +114,10 @@ def _watched(send: Callable[[], httpx.Response], watch: Callable[[], None]) -> h
     return outcome.result()
 
 
+def _asked_pause(response: httpx.Response) -> float | None:
+    return retry_after(response.headers.get("retry-after", ""), time.time())
+
+
 def _is_worth_retrying(response: httpx.Response) -> bool:
     usual = response.status_code in RETRIED or response.is_server_error
     return {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""), usual)
@@ -116,8 +129,10 @@ def _is_worth_retrying(response: httpx.Response) -> bool:
 def _no_answer(url: str, problem: httpx.RequestError) -> Exception:
     host = urlsplit(url).hostname
     if isinstance(problem, httpx.ConnectError | httpx.ConnectTimeout):
-        return TallyError("NOT_FOUND", f"Cannot reach the model at {host}: {problem}. Is it up?")
-    return AttemptFailed(f"The model at {host} gave no answer: {type(problem).__name__}.")
+        message = f"Cannot reach the model at {host}: {problem}. Is it up?"
+        return Outage(message) if url in _has_answered else TallyError("NOT_FOUND", message)
+    message = f"The model at {host} gave no answer: {type(problem).__name__}."
+    return CommandFailed(message) if isinstance(problem, httpx.ReadTimeout) else Outage(message)
 
 
 def _refusal(url: str, response: httpx.Response, headers: dict[str, str]) -> Exception:
@@ -125,9 +140,14 @@ def _refusal(url: str, response: httpx.Response, headers: dict[str, str]) -> Exc
     if key := headers.get("x-api-key") or headers.get("Authorization", "").partition(" ")[2]:
         said = said.replace(key, "[key]")
     message = f"{urlsplit(url).hostname} answered HTTP {response.status_code}: {said[:500]}"
-    if response.status_code in (401, 402, 403, 404, 405) or response.is_redirect:
+    is_out_of_money = response.status_code == 402 or (
+        response.status_code in (400, 403) and _NO_CREDIT.search(said)
+    )
+    if is_out_of_money or response.status_code in RETRIED or response.is_server_error:
+        return Outage(message, _asked_pause(response))
+    if response.status_code in (401, 403, 404, 405) or response.is_redirect:
         return TallyError("FORBIDDEN", f"{message} Check the URL, the key and the model.")
-    return AttemptFailed(message)
+    return CommandFailed(message)
 
 
 def _text(executor: Executor, response: httpx.Response) -> str:
@@ -139,6 +159,10 @@ def _text(executor: Executor, response: httpx.Response) -> str:
         else:
             choice = answer["choices"][0]
             text, ending = choice["message"]["content"] or "", choice.get("finish_reason")
+        if ending in NO_RESULT or (not executor.api and choice["message"].get("refusal")):
+            raise AttemptFailed(
+                f"The model {NO_RESULT.get(ending, 'refused')}. {text[:500]}".strip()
+            )
         if not text.strip():
             raise AttemptFailed(f"The model said nothing. It stopped for: {ending}.")
     except (ValueError, LookupError, TypeError, AttributeError):

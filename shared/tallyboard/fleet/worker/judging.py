@@ -5,8 +5,8 @@ import re
 from tallyboard.board.prose import concision
 from tallyboard.board.prose.profiles import PROFILES, ProfileName
 from tallyboard.core.kernel.admission import Input, admit
+from tallyboard.fleet.faults import AttemptFailed, Outage
 from tallyboard.fleet.worker.calls import BudgetSpent, Calls
-from tallyboard.fleet.worker.command import AttemptFailed
 from tallyboard.fleet.worker.prompt import sections
 
 _VERDICT = re.compile(
@@ -50,7 +50,7 @@ def judge(calls: Calls, result: str) -> str:
         reply = _THINKING.sub("", calls.ask("judge", asked)).strip()
     except BudgetSpent:  # The work is done and paid for.
         return "Not judged: the budget was spent."
-    except AttemptFailed:
+    except (AttemptFailed, Outage):
         return "Not judged: the judge's call failed."
     found = _VERDICT.search(reply)
     words = {found[found.lastindex or 0]} if found else set(re.findall(r"\b(PASS|FAIL)\b", reply))
@@ -81,7 +81,7 @@ def polish(calls: Calls, answer: str, revise: bool) -> tuple[str, list[str]]:
         try:
             revision = calls.ask("revise", revision_prompt(answer, plan.request, profile))
             why = concision.why_not_better(revision, answer, plan.request)
-        except (BudgetSpent, AttemptFailed):
+        except (BudgetSpent, AttemptFailed, Outage):
             why = "its call failed, or was over the budget"
         answer = answer if why else revision
         notes.append(f"The revision was dropped: {why}." if why else "A shorter revision was kept.")

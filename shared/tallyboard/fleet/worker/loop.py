@@ -1,4 +1,4 @@
-"""The worker's loop: take a task, attempt it, and wait when there is none."""
+"""The worker's loop: take a task, attempt it, and wait when there is none or there is an outage."""
 
 import random
 import threading
@@ -6,23 +6,27 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from tallyboard.board.tasks.models import Task
-from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import make_private_folder
 from tallyboard.core.errors import TallyError
-from tallyboard.core.terminal import inert, one_line
-from tallyboard.fleet.worker.attempt import Attempt, Interrupted, Recipe
-from tallyboard.fleet.worker.calls import BudgetSpent
-from tallyboard.fleet.worker.command import AttemptFailed
-from tallyboard.fleet.worker.renewal import LeaseLost, Renewal
+from tallyboard.core.terminal import one_line
+from tallyboard.fleet.faults import MachineFault, Outage, RemoteDown
+from tallyboard.fleet.troubles import Trouble
+from tallyboard.fleet.worker.attempt import Attempt
+from tallyboard.fleet.worker.endings import Ending
+from tallyboard.fleet.worker.outages import LONGEST_PAUSE as LONGEST_OUTAGE_PAUSE
+from tallyboard.fleet.worker.outages import Outages
+from tallyboard.fleet.worker.recipe import Recipe
+from tallyboard.fleet.worker.renewal import Renewal
 
 FIRST_PAUSE = 0.05
 LONGEST_PAUSE = {"ready": 0.5, "in_progress": 0.5, "backing_off": 1.0, "empty": 5.0}
 OUTAGE_SECONDS = 600
-MAX_NOTES = 8000
+SUCCESSES = ("delivered", "accepted", "planned")
 
 
 @dataclass
@@ -32,23 +36,44 @@ class Worker:
     queue: dict[str, Any]
     """The filters of `next`."""
     lease_seconds: int
+    outages: Outages
+    trouble: Trouble
     say: Callable[[str], None]
     stop: threading.Event = field(default_factory=threading.Event)
     outcomes: Counter[str] = field(default_factory=Counter)
-    exhausted: list[int] = field(default_factory=list)
+    exhausted: set[str] = field(default_factory=set)
     """The tasks whose last attempt failed here."""
+    is_put_off: bool = False
+    """Its last attempt came to nothing, through no fault of the task's."""
 
     def run(self, until_empty: bool, max_tasks: int | None) -> None:
+        try:
+            self._loop(until_empty, max_tasks)
+        except MachineFault as fault:
+            self.trouble.report("stuck", f"A worker has stopped. {fault.message}")
+            raise
+
+    def _loop(self, until_empty: bool, max_tasks: int | None) -> None:
         state, pause, answered_at = "ready", FIRST_PAUSE, time.monotonic()
         while not self.stop.is_set() and self.outcomes.total() != max_tasks:
+            if state == "ready" and (left := self.outages.seconds_left()):
+                self.stop.wait(min(left, 1))  # Another worker's success ends it early.
+                answered_at = time.monotonic()
+                continue
             try:
                 if state == "ready" and self._take_one():
                     pause, answered_at = FIRST_PAUSE, time.monotonic()
+                    state = "ready" if not self.is_put_off else "put off"
                     continue
                 # Waiting is done with reads, so that idle workers never hold the write lock.
                 before, state = state, self.client.queue_state(**self.queue).state
+            except RemoteDown as fault:
+                self._wait_for_remote(fault, until_empty)
+                answered_at = time.monotonic()
+                continue
             except TallyError as error:
-                if error.status < 429 or time.monotonic() - answered_at > OUTAGE_SECONDS:
+                is_passing = error.status >= 429 and not isinstance(error, MachineFault)
+                if not is_passing or time.monotonic() - answered_at > OUTAGE_SECONDS:
                     raise
                 self.say(one_line(f"Waiting: {error.message}"))
                 self.stop.wait(min(error.retry_after or 2, 60))
@@ -64,64 +89,71 @@ class Worker:
 
     def _take_one(self) -> bool:
         asked_at = time.time()
-        taken = self.client.next_task(**self.queue, ttl_seconds=self.lease_seconds)
+        taken = self.client.next_task(
+            **self.queue,
+            ttl_seconds=self.lease_seconds,
+            supervised=True,
+            least_tried=self.outages.is_on,
+        )
         if not (taken.task and taken.fence):
             return False
         task, fence = taken.task, taken.fence
         self._tell(task, f"started: {one_line(task.title)}")
         with Renewal(self.client, task.id, fence, self.lease_seconds, asked_at) as renewal:
             attempt = Attempt(self.client, self.recipe, task, fence, renewal, self.stop)
+            ending = Ending(attempt, self.outages, partial(self._tell, task))
             try:
-                self.outcomes[self._settle(attempt)] += 1
+                self._note(ending, ending.settle())
             finally:
                 self._keep_undelivered(attempt)
+        if attempt.fault:
+            raise attempt.fault
         return True
 
-    def _settle(self, attempt: Attempt) -> str:
-        started = time.monotonic()
-        try:
-            outcome = attempt.run()
-        except AttemptFailed as failure:
-            self._tell(attempt.task, f"failed: {inert(str(failure))}")
-            self._release(attempt, str(failure), failed=True)
-            return "failed"
-        except LeaseLost as loss:
-            self._tell(attempt.task, f"lost, and its command stopped: {one_line(str(loss))}")
-            return "lost"
-        except BudgetSpent as spent:
-            self._tell(attempt.task, f"released: {spent}")
-            self._release(attempt, str(spent))
-            return "released"
-        except Interrupted:
-            self._tell(attempt.task, "released")
-            self._release(attempt, "The worker was stopped.")
-            return "released"
-        except Exception:
-            self._release(attempt, "The worker met an error of its own.")
-            raise
-        news = f"{outcome} after {time.monotonic() - started:.1f} s"
-        self._tell(
-            attempt.task, one_line(". ".join([news, " ".join(attempt.remarks)]).removesuffix(". "))
+    def _note(self, ending: Ending, outcome: str) -> None:
+        task = ending.attempt.task
+        self.outcomes[outcome] += 1
+        self.exhausted = (self.exhausted - set(ending.refunded)) | (
+            {task.id} if ending.is_exhausted else set()
         )
-        return outcome
+        self.is_put_off = ending.outage is not None
+        if ending.outage:
+            self._pause(ending.outage, len(ending.refunded))
+        elif outcome in SUCCESSES and self.outages.succeeded(task.id):
+            self.trouble.clear()
 
-    def _release(self, attempt: Attempt, notes: str, failed: bool = False) -> None:
-        task = attempt.task
-        try:
-            released = self.client.release_task(
-                task=task.id, fence=attempt.fence, notes=inert(notes)[:MAX_NOTES], failed=failed
-            )
-        except TallyError as error:  # The lease is short, and runs out by itself.
-            self._tell(task, f"could not be released: {one_line(error.message)}")
-            return
-        if released.status == "failed":
-            self.exhausted.append(task.number)
-            self._tell(task, f"has no attempts left. `tally task reopen {task.number}` gives more.")
+    def _pause(self, outage: Outage, refunds: int) -> None:
+        until = self.outages.pause(str(outage), outage.retry_after)
+        self.trouble.report("paused", str(outage), until)
+        given_back = f" {refunds} earlier attempts were given back." * bool(refunds)
+        seconds = until - time.time()
+        self.say(f"That is no task's fault.{given_back} Pausing for {seconds:.0f} s.")
+
+    def _wait_for_remote(self, fault: RemoteDown, gives_up: bool) -> None:
+        """No task is taken meanwhile, since its work could go nowhere."""
+        workspaces, since, pause = (
+            self.recipe.workspaces,
+            time.monotonic(),
+            self.outages.first_pause,
+        )
+        while workspaces:
+            if gives_up and time.monotonic() - since > OUTAGE_SECONDS:
+                raise fault
+            self.say(f"{fault.message}\nTrying again in {pause:.0f} s.")
+            self.trouble.report("paused", fault.message, time.time() + pause)
+            if self.stop.wait(pause):
+                return
+            try:
+                workspaces.recover()
+                workspaces.base.fetch()
+                break
+            except RemoteDown as again:
+                fault, pause = again, min(pause * 2, LONGEST_OUTAGE_PAUSE)
+        self.trouble.clear()
 
     def _keep_undelivered(self, attempt: Attempt) -> None:
         if attempt.undelivered:
-            folder = connection_of(self.client).settings.home / "undelivered"
-            make_private_folder(folder)
+            make_private_folder(folder := self.recipe.home / "undelivered")
             path = folder / f"{attempt.task.number}-{attempt.fence}-{int(time.time())}"
             path.write_bytes(attempt.undelivered)
             self._tell(attempt.task, f"has its result kept in {path}")

@@ -14,12 +14,30 @@ HAND_BACK = """\
 {result} Exit with a non-zero status if you cannot meet the criterion.
 
 Note what you did not check: write a JSON object like {{"notes": "Not run on Windows"}} to the file
-{result_file} ($TALLY_RESULT). It may also hold "url" and "commit"."""
+{result_file} ($TALLY_RESULT). It may also hold "url", "commit" and "summary".
+
+If only a person can decide something, write {{"question": "…", "options": ["…"]}} to that file and
+exit. You will be run again with the answer."""
+WHY = {
+    "failed": "An earlier attempt failed. Read why under Earlier attempts.",
+    "rejected": "The last delivery was rejected. Read why under Earlier deliveries.",
+    "answered": "A person has answered what the last attempt asked. Go on as they say.",
+    "interrupted": "An earlier attempt was interrupted.",
+    "conflict": "The delivered work conflicts with what has landed since.",
+    "landing_failed": "The delivered work failed the check together with what has landed since. "
+    "Read the output under Earlier deliveries.",
+}
+CONTINUES = "The work so far is in this folder, up to date with the base. Continue from it."
+CONFLICTS = (
+    "The work so far is in this folder, and a merge of the base into it is in progress. Resolve "
+    "the conflicts in these files, keeping what both sides meant, and leave no markers:"
+)
 PRINTED = "Print your result to standard output."
 COMMITTED = "Change the files in this folder; they are committed and delivered for you."
 REPLIED = "Reply with the result itself, and nothing else."
 
 HEADINGS = {
+    "answers": "Answers to your questions",
     "gates": "Approvals",
     "handoffs": "Handed over",
     "upstream": "Upstream results",
@@ -32,6 +50,13 @@ HEADINGS = {
 
 def handing_back(in_worktree: bool, result_file: str) -> str:
     return HAND_BACK.format(result=COMMITTED if in_worktree else PRINTED, result_file=result_file)
+
+
+def situation(continues: bool, conflicts: Iterable[str]) -> str:
+    """What a workspace holds."""
+    if listed := "".join(f"\n- {one_line(name)}" for name in conflicts):
+        return f"{CONFLICTS}\n{listed}"
+    return CONTINUES * continues
 
 
 def trusted_only(bundle: Bundle) -> Bundle:
@@ -59,14 +84,17 @@ def fates(bundle: Bundle) -> dict[str, Fate]:
     return found | dict.fromkeys(bundle.omitted, "omitted")
 
 
-def prompt(bundle: Bundle, hand_back: str | None, everything: bool = False) -> str:
+def prompt(bundle: Bundle, hand_back: str | None, everything: bool = False, *found: str) -> str:
+    """`found` is what the worker has to say of the workspace."""
     headings = HEADINGS | ({"children": "Children", "artifacts": "Artifacts"} if everything else {})
     task, plan = bundle.task, bundle.plan
     opening = [UNTRUSTED if task.untrusted else None, task.repo and f"Repository: {task.repo}"]
+    why = hand_back and WHY.get(task.reason)
     is_answer = plan and plan.role == "answer"
     return sections(
         (f"# Task {task.number}: {task.title}", "\n\n".join(filter(None, [*opening, task.body]))),
         ("## Acceptance criterion", task.acceptance),
+        ("## Why this runs", "\n\n".join(filter(None, [why, *found])) or None),
         ("## The request that this serves", (plan and plan.request) or None),
         ("## Background", (plan and plan.context) or None),
         *((f"## {heading}", _listed(getattr(bundle, name))) for name, heading in headings.items()),

@@ -14,6 +14,10 @@ class LeaseLost(Exception):
     pass
 
 
+class Stopped(Exception):
+    """The board has asked for the attempt to end: `question`, `stopped` or `paused`."""
+
+
 class Renewal:
     """Renews on a thread. The lease counts as lost once the board could have ended it."""
 
@@ -23,6 +27,7 @@ class Renewal:
         self._fence = fence
         self._ttl = ttl
         self._refusal: str | None = None
+        self._stop: str | None = None
         self._done = threading.Event()
         self._confirm(asked_at)
 
@@ -38,6 +43,16 @@ class Renewal:
             raise LeaseLost(self._refusal)
         if time.time() >= self._held_until:
             raise LeaseLost("The lease could not be renewed in time.")
+        if self._stop:
+            raise Stopped(self._stop)
+
+    def hear(self, stop: str | None) -> None:
+        self._stop = stop or self._stop
+
+    def renew(self) -> None:
+        asked_at = time.time()
+        self.hear(self._client.renew_lease(task=self._task_id, fence=self._fence).stop)
+        self._confirm(asked_at)
 
     def _confirm(self, asked_at: float) -> None:
         # By the wall clock, which unlike the monotonic one runs on while a laptop sleeps. The
@@ -47,14 +62,12 @@ class Renewal:
     def _keep_renewing(self) -> None:
         pause = self._ttl / 4
         while not self._done.wait(pause):
-            asked_at = time.time()
             try:
-                self._client.renew_lease(task=self._task_id, fence=self._fence)
+                self.renew()
             except TallyError as error:
                 if error.status < 429:
                     self._refusal = error.message
                     return
                 pause = RETRY_SECONDS
             else:
-                self._confirm(asked_at)
                 pause = self._ttl / 4

@@ -2,19 +2,33 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-from tallyboard.core.errors import nearest
-from tallyboard.core.kernel.fields import KIB
-from tallyboard.fleet.worker.command import AttemptFailed
+from pydantic import Field
 
-RESULT_FIELDS = ("url", "commit", "notes")
+from tallyboard.board.tasks.deliveries import Commit
+from tallyboard.board.tasks.reports import Spent
+from tallyboard.core.errors import TallyError
+from tallyboard.core.kernel.fields import KIB, Line, Notes, Request, Url
+from tallyboard.core.kernel.validation import validate
+from tallyboard.fleet.faults import AttemptFailed
+
 MAX_RESULT_BYTES = 64 * KIB
 
 
-def read_result(path: Path) -> dict[str, Any]:
+class Reported(Request):
+    url: Url | None = None
+    commit: Commit | None = None
+    notes: Notes | None = None
+    summary: Notes | None = None
+    usage: Spent | None = None
+    question: Notes | None = None
+    options: Annotated[list[Line], Field(max_length=10)] = Field(default_factory=list)
+
+
+def read_result(path: Path) -> Reported:
     if not path.is_file():
-        return {}
+        return Reported()
     if path.stat().st_size > MAX_RESULT_BYTES:
         raise AttemptFailed(f"$TALLY_RESULT is over {MAX_RESULT_BYTES // KIB} KiB.")
     data = path.read_bytes()
@@ -23,9 +37,8 @@ def read_result(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as problem:
         raise AttemptFailed(f"$TALLY_RESULT is not JSON: {problem}.") from None
     if not isinstance(fields, dict):
-        raise AttemptFailed("$TALLY_RESULT must be a JSON object of `url`, `commit` and `notes`.")
-    for name in fields.keys() - RESULT_FIELDS:
-        raise AttemptFailed(
-            f"$TALLY_RESULT has no field {name!a:.60}.{nearest(name, RESULT_FIELDS)}"
-        )
-    return {name: value for name, value in fields.items() if value not in (None, "")}
+        raise AttemptFailed('$TALLY_RESULT must be a JSON object, such as {"notes": "Not run"}.')
+    try:
+        return validate(Reported, {name: x for name, x in fields.items() if x not in (None, "")})
+    except TallyError as error:
+        raise AttemptFailed(f"$TALLY_RESULT was refused: {error.message}") from None

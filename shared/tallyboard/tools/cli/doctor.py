@@ -18,7 +18,7 @@ from tallyboard.core.settings import Settings
 from tallyboard.core.store import schema
 from tallyboard.core.store.locations import describe_database, is_remote
 from tallyboard.core.terminal import one_line
-from tallyboard.fleet.worker.command import VARIABLES
+from tallyboard.fleet.command import VARIABLES
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import default_project, load_settings, open_client
 from tallyboard.tools.cli.output import Output, output_options

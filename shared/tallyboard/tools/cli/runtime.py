@@ -1,5 +1,6 @@
 """The options that choose a model, the workers that they make, and `tally runtime`."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable
@@ -11,11 +12,21 @@ import click
 from tallyboard.board.routing.roster import TIERS, load_roster
 from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
-from tallyboard.fleet.worker.attempt import Recipe
-from tallyboard.fleet.worker.command import environment_for_commands, why_not_runnable
+from tallyboard.client.hosts import VARIABLE as SESSION_VARIABLE
+from tallyboard.client.keyring import digest
+from tallyboard.fleet.command import environment_for_commands, why_not_runnable
+from tallyboard.fleet.config import FILE_NAME, Config, Work
+from tallyboard.fleet.masking import Mask, secrets_in_environment
+from tallyboard.fleet.members import as_program, machine_name
+from tallyboard.fleet.troubles import Trouble
+from tallyboard.fleet.worker.log import forget_old_logs
 from tallyboard.fleet.worker.loop import Worker
-from tallyboard.fleet.worker.policy import Choice, Policy, load_policy
-from tallyboard.fleet.worker.worktrees import Worktrees
+from tallyboard.fleet.worker.outages import FIRST_PAUSE, LONGEST_PAUSE, Outages
+from tallyboard.fleet.worker.policy import KINDS, Choice, Policy, load_policy
+from tallyboard.fleet.worker.recipe import Recipe
+from tallyboard.fleet.workspace.base import Base, checkouts_config, configured_base, repository_at
+from tallyboard.fleet.workspace.branches import ATTEMPTS
+from tallyboard.fleet.workspace.workspaces import Workspaces
 from tallyboard.tools.cli.commands import Group
 from tallyboard.tools.cli.connection import load_settings, say
 from tallyboard.tools.cli.options import F
@@ -57,6 +68,16 @@ _RECIPE = [
         "--worktree", is_flag=True, help="Work in a new git worktree, and deliver a commit."
     ),
     click.option("--base", default="HEAD", show_default=True, help="The branch for --worktree."),
+    click.option(
+        "--no-free-tries", is_flag=True, help="Charge every failure to its task, and never pause."
+    ),
+    click.option(
+        "--first-pause",
+        type=click.FloatRange(0, LONGEST_PAUSE),
+        default=FIRST_PAUSE,
+        show_default=True,
+        help="Seconds to pause for an outage. It doubles each time.",
+    ),
     click.option("-v", "--verbose", is_flag=True, help="Show the command's standard error."),
 ]
 _POLICY_NAMES = (
@@ -77,54 +98,109 @@ def worker_options(command: F) -> F:
     return policy_options(command)
 
 
-def take_policy(options: dict[str, Any]) -> Policy:
+def take_policy(options: dict[str, Any], work: Work | None) -> Policy:
+    """`work` is that of tally.toml, which flags beat."""
     flags = {name: options.pop(name) for name in _POLICY_NAMES.split()}
+    if work and flags["timeout"] is None:
+        flags["timeout"] = work.timeout
+    is_chosen = any(flags[name] not in (None, False) for name in KINDS) or options["runtime"]
+    if work and not is_chosen:
+        flags["cmd"] = work.cmd
     return load_policy(load_settings().home, options.pop("runtime"), flags)
+
+
+def stop_on_signals(stop: threading.Event) -> None:
+    def end(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
+
+    for each in STOPPING:
+        if signal.getsignal(each) is not signal.SIG_IGN or each != signal.SIGHUP:  # nohup
+            signal.signal(each, end)
 
 
 class WorkerSetup:
     """Makes workers. It takes its options out of `options`, and checks them before any work."""
 
-    def __init__(self, client: Client, options: dict[str, Any], from_guests: bool = False) -> None:
-        policy, check = take_policy(options), options.pop("check")
-        if not policy.tiers:
-            raise click.UsageError("Give --cmd, --chat-url or --api, or tiers in runtime.toml.")
-        scripts = {each.cmd: "--cmd" for each in policy.tiers.values()} | {check: "--check"}
-        for script, flag in scripts.items():
-            if script is not None and (problem := why_not_runnable(script)):
-                raise click.BadParameter(problem, param_hint=flag)
-        settings, base = connection_of(client).settings, options.pop("base")
-        self.me = client.get_me()
-        worktrees = None
-        if options.pop("worktree"):
-            if any(each.cmd is None for each in policy.tiers.values()):
-                raise click.UsageError("--worktree needs a command: a server cannot change files.")
-            worktrees = Worktrees(Path.cwd(), base, settings.home, self.me.name)
+    def __init__(self, user: Client, options: dict[str, Any], from_guests: bool = False) -> None:
+        settings = connection_of(user).settings
+        self.base = _find_base(settings.home, options.pop("worktree"), options.pop("base"))
+        self.config = _read_config(self.base) if self.base else None
+        policy = take_policy(options, self.config.work if self.config else None)
+        _check_commands(policy, options["check"], in_worktrees=self.base is not None)
+        self.client, environment = user, environment_for_commands(settings)
+        if self.base and self.config:
+            program = as_program(user, "worker", str(self.base.repository.common_dir))
+            self.client, session = click.get_current_context().with_resource(program)
+            environment |= {SESSION_VARIABLE: str(session)} if session else {}
+        self.me = self.client.get_me()
+        if self.base:
+            self.base.repository.agent = self.me.name
         self.recipe = Recipe(
             policy=policy,
             roster=load_roster(settings, options.pop("roster")),
-            check=check,
-            environment=environment_for_commands(settings),
-            worktrees=worktrees,
+            check=options.pop("check"),
+            environment=environment,
+            mask=Mask(secrets_in_environment(os.environ)),
+            home=settings.home,
+            workspaces=Workspaces(self.base, settings.home) if self.base else None,
             is_guest=self.me.role == "guest",
             from_guests=from_guests,
             revise=options.pop("revise"),
             verbose=options.pop("verbose"),
+            free_tries=not options.pop("no_free_tries"),
         )
-        self._client, self._lease_seconds = client, options.pop("lease_seconds")
+        self._lease_seconds = options.pop("lease_seconds")
+        self._first_pause = options.pop("first_pause")
         self.stop = threading.Event()
 
-    def workers_on(self, queue: dict[str, Any]) -> Callable[[], Worker]:
+    def workers_on(
+        self, queue: dict[str, Any], tell: Callable[[str], None] = say
+    ) -> Callable[[], Worker]:
         """From here on, a signal makes the workers give their tasks back and end."""
+        recipe, project = self.recipe, queue.get("project")
+        forget_old_logs(recipe.home)
+        kind = f"{connection_of(self.client).key} {project} {recipe.policy.tiers} {recipe.check}"
+        outages = Outages(recipe.home / "outages" / f"{digest(kind)}.json", self._first_pause)
+        trouble = Trouble(self.client, machine_name("worker", f"{self.me.name} {project}"), project)
+        if not outages.is_on:
+            trouble.clear()
+        if recipe.workspaces:
+            recipe.workspaces.recover()
+            recipe.workspaces.tidy(self.client)
+        stop_on_signals(self.stop)
+        return lambda: Worker(
+            self.client, recipe, queue, self._lease_seconds, outages, trouble, tell, self.stop
+        )
 
-        def stop(*_: object) -> None:
-            self.stop.set()
-            signal.signal(signal.SIGINT, signal.SIG_DFL)  # A second Ctrl-C does not wait.
 
-        for each in STOPPING:
-            if signal.getsignal(each) is not signal.SIG_IGN or each != signal.SIGHUP:  # nohup
-                signal.signal(each, stop)
-        return lambda: Worker(self._client, self.recipe, queue, self._lease_seconds, say, self.stop)
+def _find_base(home: Path, wants_worktrees: bool, name: str) -> Base | None:
+    if not (wants_worktrees or configured_base(Path.cwd(), home)):
+        return None
+    return Base.find(repository_at(Path.cwd(), home), name)
+
+
+def _read_config(base: Base) -> Config | None:
+    """It also finds out now, and not after an agent's work, whether this machine can push."""
+    tip = base.fetch()
+    if base.remote:
+        base.remote.push("--dry-run", f"{tip.commit}:{ATTEMPTS}/probe")
+    if tip.is_committed and checkouts_config(base.repository) not in (None, tip.config):
+        say(f"{FILE_NAME} differs from the one on {base}, which is the one in force.")
+    return tip.config
+
+
+def _check_commands(policy: Policy, check: str | None, in_worktrees: bool) -> None:
+    if not policy.tiers:
+        raise click.UsageError(
+            f"Give --cmd, --chat-url or --api, or `cmd` in {FILE_NAME}, or tiers in runtime.toml."
+        )
+    scripts = {each.cmd: "--cmd" for each in policy.tiers.values()} | {check: "--check"}
+    for script, flag in scripts.items():
+        if script is not None and (problem := why_not_runnable(script)):
+            raise click.BadParameter(problem, param_hint=flag)
+    if in_worktrees and any(each.cmd is None for each in policy.tiers.values()):
+        raise click.UsageError("--worktree needs a command: a server cannot change files.")
 
 
 @click.group("runtime", cls=Group)
@@ -137,7 +213,9 @@ def runtime_command() -> None:
 @output_options
 def inspect(out: Output, **options: Any) -> None:
     """Show the policy that these flags and the file add up to, and where each part comes from."""
-    policy = take_policy(options)
+    base = configured_base(Path.cwd(), load_settings().home)
+    config = base and base.last_seen().config
+    policy = take_policy(options, config.work if config else None)
     out.many(policy.choices, Choice, "setting value source")
     if not policy.tiers:
         say("No tier has a model. Give --cmd, --chat-url or --api, or write runtime.toml.")

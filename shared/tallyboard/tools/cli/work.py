@@ -5,6 +5,8 @@ from typing import Any
 import click
 
 from tallyboard.board.tasks.queue import Queue
+from tallyboard.core.terminal import inert
+from tallyboard.fleet.faults import TRY_LATER, MachineFault
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import open_client, say
 from tallyboard.tools.cli.options import field_options, given
@@ -21,8 +23,9 @@ from tallyboard.tools.cli.runtime import WorkerSetup, worker_options
 def work_command(until_empty: bool, max_tasks: int | None, **options: Any) -> None:
     """Take ready tasks one at a time, give each to a command or a model, and deliver its result.
 
-    A command also gets TALLY_TASK_ID, and may write {"url", "commit", "notes"} to the file
-    $TALLY_RESULT. It runs as you: this is no sandbox.
+    In a repository that has a tally.toml, that says how, and each attempt gets a worktree. A
+    command also gets TALLY_TASK_ID and TALLY_REASON, and may write {"notes", "summary",
+    "question"} to the file $TALLY_RESULT. It runs as you: this is no sandbox.
     """
     client = open_client()
     setup = WorkerSetup(client, options, options["from_guests"])
@@ -38,9 +41,14 @@ def work_command(until_empty: bool, max_tasks: int | None, **options: Any) -> No
     say(f"Working as {setup.me.name}" + (f" on {queue['project']}." if "project" in queue else "."))
     try:
         worker.run(until_empty, max_tasks)
+    except MachineFault as fault:
+        say(f"Error: {inert(fault.message)}")
+        raise click.exceptions.Exit(TRY_LATER) from None
     finally:
         counts = ", ".join(f"{count} {outcome}" for outcome, count in worker.outcomes.items())
         say(f"Finished: {counts or 'no task was ready'}.")
+    if worker.is_put_off and not setup.stop.is_set():
+        raise click.exceptions.Exit(TRY_LATER)
     if plan and (state := client.get_plan(plan=plan)).status == "stuck":
         raise click.ClickException(" ".join(state.risks))
     if worker.exhausted or worker.outcomes["released"]:

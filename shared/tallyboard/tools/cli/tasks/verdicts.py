@@ -29,7 +29,7 @@ def accept_command(
     if not merged:
         chosen.apply(out, "delivered", lambda client, task: client.accept_task(task=task, **fields))
         return
-    from tallyboard.fleet.worker.merged import Branch
+    from tallyboard.fleet.workspace.merged import Branch
 
     branch = Branch(Path.cwd(), base)
 

@@ -1,0 +1,257 @@
+"""Running the user's command so that it can always be stopped, with all that it started."""
+
+import hashlib
+import os
+import re
+import selectors
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from tallyboard.core.kernel.identity import role_of
+from tallyboard.core.settings import Settings
+from tallyboard.core.store.locations import is_remote
+from tallyboard.core.terminal import inert
+from tallyboard.fleet.faults import TRY_LATER, CommandFailed, Outage
+from tallyboard.fleet.masking import Mask
+
+VARIABLES = (
+    "TALLY_TASK_ID",
+    "TALLY_RESULT",
+    "TALLY_OUTPUT",
+    "TALLY_PURPOSE",
+    "TALLY_TIER",
+    "TALLY_REASON",
+    "TALLY_WORKSPACE",
+    "TALLY_SESSION",
+    "TALLY_CHAT_KEY",
+)
+"""The worker's own variables, which are not settings."""
+
+TAIL_BYTES = 2000
+GRACE_SECONDS = 2
+POLL_SECONDS = 0.05
+CHUNK_BYTES = 65536
+CANNOT_RUN = (126, 127)
+"""The shell's statuses for a program that is not executable, and for one that is not there."""
+
+# Leads the command's process group, and reads a pipe that only the worker holds. However the
+# worker ends, even by SIGKILL, the pipe closes and the whole group dies.
+WATCHDOG = ["/bin/sh", "-c", "trap '' TERM HUP; read _; kill -KILL 0"]
+
+Sink = Callable[[bytes], object]
+
+
+@dataclass(frozen=True)
+class Run:
+    label: str
+    script: str
+    """The user's own words, for the shell. No text from a task may be added to it."""
+    folder: Path
+    environment: Mapping[str, str]
+    timeout: float | None
+    mask: Mask
+    log: Sink = len
+    """Gets all that it prints, masked."""
+    stdin: Path = Path(os.devnull)
+    stdout: Sink | None = None
+    """Gets its standard output, as it was. Without one, that joins the errors."""
+    echo: bool = False
+    tail_bytes: int = TAIL_BYTES
+
+
+@dataclass(frozen=True)
+class Ran:
+    label: str
+    status: int | None
+    """None if it ran out of time."""
+    outcome: str
+    said: str
+    """The end of what it printed."""
+    log_sha256: str
+    read_input: bool
+
+    @property
+    def passed(self) -> bool:
+        return self.status == 0
+
+    def __str__(self) -> str:
+        return f"The {self.label} {self.outcome}.\n{self.said}".strip()
+
+    def require(self) -> Self:
+        if self.status == TRY_LATER:
+            raise Outage(str(self))
+        if not self.passed:
+            raise CommandFailed(str(self), self.status)
+        return self
+
+
+class _Output:
+    """One of a command's outputs."""
+
+    def __init__(self, command: Run, hashed: Sink, raw: Sink | None, tail_bytes: int) -> None:
+        self._command, self._hashed, self._raw, self._limit = command, hashed, raw, tail_bytes
+        self._held = self._tail = b""
+
+    def take(self, chunk: bytes) -> None:
+        if self._raw:
+            self._raw(chunk)
+        cleaned, self._held = self._command.mask.split(self._held + chunk)
+        self._pass_on(cleaned)
+
+    def finish(self) -> str:
+        self._pass_on(self._command.mask.clean(self._held))
+        return inert(self._tail.decode(errors="replace")).strip()
+
+    def _pass_on(self, cleaned: bytes) -> None:
+        if cleaned:
+            self._tail = (self._tail + cleaned)[-self._limit :]
+            self._hashed(cleaned)
+            self._command.log(cleaned)
+            if self._command.echo and not self._raw:
+                print(inert(cleaned.decode(errors="replace")), end="", file=sys.stderr, flush=True)
+
+
+def run(command: Run, watch: Callable[[], None]) -> Ran:
+    """Run it to its end. `watch` is called often, and raises to stop the run."""
+    digest = hashlib.sha256()
+    printed = _Output(command, digest.update, command.stdout, command.tail_bytes // 2)
+    errors = _Output(command, digest.update, None, command.tail_bytes)
+    try:
+        with command.stdin.open("rb") as stdin, selectors.DefaultSelector() as pipes:
+            with _started(command, stdin, pipes, printed, errors) as process:
+                status = _follow(process, pipes, command.timeout, watch)
+            read_input = os.lseek(stdin.fileno(), 0, os.SEEK_CUR) > 0
+    finally:
+        said = "\n".join(filter(None, [printed.finish(), errors.finish()]))
+    watch()
+    if status is None:
+        outcome = f"timed out after {command.timeout:g} s"
+    else:
+        outcome = (
+            f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
+        )
+    return Ran(command.label, status, outcome, said, digest.hexdigest(), read_input)
+
+
+def _follow(
+    process: subprocess.Popen[bytes],
+    pipes: selectors.BaseSelector,
+    timeout: float | None,
+    watch: Callable[[], None],
+) -> int | None:
+    deadline = time.monotonic() + (timeout or float("inf"))
+    while process.poll() is None:
+        watch()
+        if time.monotonic() > deadline:
+            return None
+        _wait(process, pipes)
+    return process.returncode
+
+
+def _wait(process: subprocess.Popen[bytes], pipes: selectors.BaseSelector) -> None:
+    if pipes.get_map():
+        _read(pipes, POLL_SECONDS)
+    else:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(POLL_SECONDS)
+
+
+def _read(pipes: selectors.BaseSelector, seconds: float) -> bool:
+    """Returns whether there was anything to read."""
+    for key, _ in (ready := pipes.select(seconds)):
+        if chunk := os.read(key.fd, CHUNK_BYTES):
+            key.data.take(chunk)
+        else:
+            pipes.unregister(key.fileobj)
+    return bool(ready)
+
+
+@contextmanager
+def _started(
+    command: Run, stdin: IO[bytes], pipes: selectors.BaseSelector, printed: _Output, errors: _Output
+) -> Iterator[subprocess.Popen[bytes]]:
+    with (
+        subprocess.Popen(WATCHDOG, stdin=subprocess.PIPE, process_group=0, env={}) as watchdog,
+        subprocess.Popen(
+            command.script,
+            shell=True,
+            cwd=command.folder,
+            env=command.environment,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if command.stdout else subprocess.STDOUT,
+            process_group=watchdog.pid,
+        ) as process,
+    ):
+        for pipe, output in (
+            (process.stdout, printed if command.stdout else errors),
+            (process.stderr, errors),
+        ):
+            if pipe:
+                pipes.register(pipe, selectors.EVENT_READ, output)
+        try:
+            yield process
+        finally:
+            _end(process, watchdog.pid, pipes)
+
+
+def _end(process: subprocess.Popen[bytes], group: int, pipes: selectors.BaseSelector) -> None:
+    try:
+        if process.poll() is None:
+            _signal(group, signal.SIGTERM)
+            until = time.monotonic() + GRACE_SECONDS
+            while process.poll() is None and time.monotonic() < until:
+                _wait(process, pipes)
+    finally:
+        _signal(group, signal.SIGKILL)
+        process.kill()
+    until = time.monotonic() + 1  # Something that left the process group may print for good.
+    while pipes.get_map() and time.monotonic() < until and _read(pipes, 0):
+        continue
+
+
+def _signal(group: int, which: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, which)
+
+
+def why_not_runnable(script: str) -> str | None:
+    """A command that cannot start would spend an attempt on every task."""
+    first = re.match(r"\s*([\w./-]+)(?:\s+(?!\()|$)", script)
+    if not script.strip():
+        return "it is empty."
+    if subprocess.run(["/bin/sh", "-n", "-c", script], capture_output=True).returncode:
+        return "it is not valid shell. Check its quotes."
+    return f"`{first[1]}` was not found." if first and not _finds(first[1]) else None
+
+
+def _finds(program: str) -> bool:
+    lookup = ["/bin/sh", "-c", 'command -v "$1"', "sh", program]
+    return subprocess.run(lookup, capture_output=True).returncode == 0
+
+
+def environment_for_commands(settings: Settings) -> dict[str, str]:
+    """This process's environment without the board's secrets, under whatever name they are."""
+    secrets = [settings.operator_key, settings.secret, settings.db_token]
+    secrets += [settings.key] if settings.key and not role_of(settings.key) else []
+    secrets += [settings.db] if is_remote(settings.db) else []
+    for path in settings.operator_key_file, settings.secret_file:
+        with suppress(OSError):
+            secrets.append(path.read_text(encoding="utf-8-sig").strip())
+    withheld = {"TALLY_OPERATOR_KEY", "TALLY_SECRET", "TALLY_DB_TOKEN"}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in withheld and not any(_holds(value, secret) for secret in secrets if secret)
+    }
+
+
+def _holds(value: str, secret: str) -> bool:
+    return secret in value if len(secret) >= 16 else secret == value

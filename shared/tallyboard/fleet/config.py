@@ -1,0 +1,64 @@
+"""`tally.toml`: how a repository's tasks are worked on and landed."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tallyboard.core.errors import nearest
+from tallyboard.core.kernel.fields import PLAIN, Line, Request, trimmed
+from tallyboard.core.kernel.files import parse_toml
+
+FILE_NAME = "tally.toml"
+
+
+def _git_name(name: str) -> str:
+    if re.search(r"^[-/.]|[\0- ~^:?*\[\\\x7f]|\.\.|@\{|//|[/.]$", name):
+        raise ValueError('must be a name as git lists it, such as "origin" or "main"')
+    return name
+
+
+Script = Annotated[str, trimmed(1, 2000), PLAIN]
+
+
+class Table(Request):
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"has no key {key!a:.60}.{_advice(key, cls)}".removesuffix("."))
+        return given
+
+
+class Work(Table):
+    cmd: Script | None = None
+    workers: Annotated[int, Field(ge=0, le=64)] = 1
+    setup: Script | None = None
+    check: Script | None = None
+    timeout: Annotated[float, Field(ge=0)] | None = None
+
+
+class Land(Table):
+    remote: Annotated[str, trimmed(0, 200), AfterValidator(_git_name)] = "origin"
+    base: Annotated[str, trimmed(1, 200), AfterValidator(_git_name)] = "main"
+    mode: Literal["push"] = "push"
+    review: Literal["human", "agent"] = "human"
+    protect: Annotated[list[Line], Field(max_length=500)] = Field(default_factory=list)
+
+
+class Config(Request):
+    work: Work = Field(default_factory=Work)
+    land: Land | None = None
+
+
+def _advice(key: str, table: type[Table]) -> str:
+    for name, other in ("work", Work), ("land", Land):
+        if key in other.model_fields:
+            return f" It belongs under [{name}]."
+    return nearest(key, table.model_fields)
+
+
+def parse_config(name: str, data: bytes) -> Config:
+    """`name` says where it is from, for errors."""
+    return parse_toml(name, data, Config)

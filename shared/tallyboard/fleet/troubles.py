@@ -1,0 +1,36 @@
+"""Saying in the needs what holds a program up, and taking that back."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from tallyboard.client.client import Client
+from tallyboard.core.errors import TallyError
+from tallyboard.core.terminal import inert
+
+MAX_REASON = 8000
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """The program has a trouble already, so it goes on if the board does not take the report."""
+
+    client: Client
+    name: str
+    project: str | None
+
+    def report(
+        self, kind: Literal["paused", "stuck", "flaky"], reason: str, until: float | None = None
+    ) -> None:
+        with suppress(TallyError):
+            self.client.report_trouble(
+                name=self.name,
+                project=self.project,
+                kind=kind,
+                reason=inert(reason)[:MAX_REASON],
+                until=None if until is None else round(until),
+            )
+
+    def clear(self) -> None:
+        with suppress(TallyError):
+            self.client.clear_trouble(name=self.name, project=self.project)

@@ -1,0 +1,74 @@
+"""An attempt's `setup` and check. A failure is the task's only if the base does not have it too."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from tallyboard.board.tasks.reports import CheckRun
+from tallyboard.fleet.checks import Shell, check_commit, set_up
+from tallyboard.fleet.command import Ran
+from tallyboard.fleet.faults import MachineFault, Outage
+from tallyboard.fleet.worker.log import Log
+from tallyboard.fleet.worker.recipe import Recipe
+from tallyboard.fleet.workspace.base import Tip
+from tallyboard.fleet.workspace.workspace import Workspace
+
+
+@dataclass
+class Checking:
+    recipe: Recipe
+    outside: Shell
+    """The attempt's, before it has a workspace."""
+    log: Log
+    tip: Tip | None = None
+
+    def set_up(self, shell: Shell, workspace: Workspace) -> str:
+        """Returns what to tell the agent, if it is the task's own work that breaks `setup`."""
+        workspaces, tip = self.recipe.workspaces, self.tip
+        if not (workspaces and tip and tip.config and tip.config.work.setup):
+            return ""
+        self.log.section("setup")
+        failure = on_the_base = set_up(shell, tip)
+        if failure and workspace.notes["continues"]:
+            self.log.section("setup on the base")
+            with workspaces.clean_copy("check", tip.commit, tip) as worktree:
+                on_the_base = set_up(self.outside.inside(worktree), tip)
+        if on_the_base:
+            raise MachineFault(f"This machine cannot prepare a workspace. {on_the_base}")
+        workspace.ignore_leavings()
+        return f"The work so far breaks `setup`. {failure}" if failure else ""
+
+    def run(self, shell: Shell, output: Path, workspace: Workspace | None) -> CheckRun | None:
+        """Raises unless it passes. A flag's runs where the command did, the file's at the root."""
+        config = self.tip and self.tip.config
+        if not (script := self.recipe.check or (config and config.work.check)):
+            return None
+        subfolder = (
+            workspace.worktree.repository.subfolder if workspace and self.recipe.check else ""
+        )
+        check = partial(_check, script, subfolder, output)
+        self.log.section("check")
+        ran = check(shell)
+        judges_the_output = self.recipe.check and (ran.read_input or "TALLY_OUTPUT" in script)
+        if not ran.passed and workspace and self.recipe.free_tries and not judges_the_output:
+            self._check_the_base(workspace.notes["base"], check)
+        ran.require()
+        return CheckRun(
+            command=shell.mask.text(script)[:2000], exit_code=0, log_sha256=ran.log_sha256
+        )
+
+    def _check_the_base(self, base: str, check: Callable[[Shell], Ran]) -> None:
+        workspaces = self.recipe.workspaces
+        if not (workspaces and self.tip) or base in self.recipe.green_bases:
+            return
+        self.log.section("check on the base")
+        ran = check_commit(workspaces, self.outside, base, self.tip, check)
+        if not ran.passed:
+            message = f"{workspaces.base} fails the check too, and this work does not cure it."
+            raise Outage(f"{message} {ran}", excuse="red_base")
+        self.recipe.green_bases.add(base)
+
+
+def _check(script: str, subfolder: str, output: Path, shell: Shell) -> Ran:
+    return shell.run("check", script, subfolder, output, TALLY_OUTPUT=str(output))

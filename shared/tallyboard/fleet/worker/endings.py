@@ -1,0 +1,151 @@
+"""Telling the board how an attempt ended, and charging the task only for its own faults."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tallyboard.board.tasks.excuses import Excuse
+from tallyboard.core.errors import TallyError
+from tallyboard.core.terminal import inert, one_line
+from tallyboard.fleet.faults import AttemptFailed, CommandFailed, Interrupted, MachineFault, Outage
+from tallyboard.fleet.worker.attempt import Asked, Attempt, Gated
+from tallyboard.fleet.worker.calls import BudgetSpent
+from tallyboard.fleet.worker.outages import Failure, Outages, signature
+from tallyboard.fleet.worker.renewal import LeaseLost, Stopped
+
+MAX_NOTES = 8000
+STOPS = {
+    "question": ("asked", "It asked a question."),
+    "stopped": ("stopped", "It was stopped."),
+    "paused": ("stopped", "The project was paused."),
+}
+
+
+@dataclass
+class Ending:
+    attempt: Attempt
+    outages: Outages
+    tell: Callable[[str], None]
+    outage: Outage | None = None
+    """The worker should pause for it."""
+    refunded: tuple[str, ...] = ()
+    is_exhausted: bool = False
+
+    def settle(self) -> str:
+        """Run the attempt. Returns a word for how it ended."""
+        attempt, started = self.attempt, time.monotonic()
+        try:
+            outcome = attempt.run()
+        except (AttemptFailed, Outage) as failure:
+            return self._unless_stopped(failure)
+        except Asked:
+            return self._ask()
+        except Stopped as stop:
+            return self._stop(str(stop))
+        except Gated:
+            return self._wait_for_gate()
+        except LeaseLost as loss:
+            self.tell(f"lost, and its command stopped: {one_line(str(loss))}")
+            return "lost"
+        except BudgetSpent as spent:
+            return self._release("released", str(spent))
+        except Interrupted:
+            return self._release("released", "The worker was stopped.")
+        except MachineFault as fault:
+            self._release("released", fault.message, excuse="machine")
+            raise
+        except Exception:
+            self._release("released", "The worker met an error of its own.")
+            raise
+        news = f"{outcome} after {time.monotonic() - started:.1f} s"
+        self.tell(one_line(". ".join([news, " ".join(attempt.remarks)]).removesuffix(". ")))
+        return outcome
+
+    def _unless_stopped(self, failure: AttemptFailed | Outage) -> str:
+        """An agent that has asked a person often exits as if it had failed."""
+        attempt = self.attempt
+        try:
+            attempt.renewal.renew()
+            attempt.renewal.check()
+            if (
+                not attempt.recipe.is_guest
+                and attempt.client.list_gates(task=attempt.task.id).items
+            ):
+                return self._wait_for_gate()
+        except Stopped as stop:
+            return self._stop(str(stop))
+        except (TallyError, LeaseLost):
+            pass  # Releasing will meet it too, and say so.
+        return self._fail(failure)
+
+    def _fail(self, failure: AttemptFailed | Outage) -> str:
+        if self.attempt.recipe.free_tries:
+            self.outage = failure if isinstance(failure, Outage) else self._as_outage(failure)
+        if self.outage:
+            return self._release("put off", str(failure), excuse=self.outage.excuse)
+        return self._release("failed", str(failure), failed=True)
+
+    def _as_outage(self, failure: AttemptFailed) -> Outage | None:
+        attempt = self.attempt
+        if not isinstance(failure, CommandFailed):
+            return None
+        changed = bool(attempt.workspace and attempt.workspace.is_changed)
+        this = Failure(attempt.task.id, attempt.fence, changed)
+        if (earlier := self.outages.excuses(this, signature(str(failure), attempt.task))) is None:
+            return None
+        for each in earlier:
+            with suppress(TallyError):
+                attempt.client.refund_attempt(task=each.task, fence=each.fence)
+                self.refunded += (each.task,)
+        return Outage(f"Different tasks fail in the same way. {failure}")
+
+    def _ask(self) -> str:
+        attempt, mask = self.attempt, self.attempt.shell.mask.text
+        question, options = mask(attempt.reported.question or ""), attempt.reported.options
+        try:
+            attempt.client.ask_question(
+                task=attempt.task.id,
+                fence=attempt.fence,
+                question=question,
+                options=[mask(each) for each in options],
+            )
+        except TallyError as error:
+            notes = f"It could not ask this: {question}\n{error.message}"
+            return self._release("failed", notes, failed=error.status < 429)
+        return self._release("asked", f"It asked: {question}")
+
+    def _stop(self, why: str) -> str:
+        return self._release(*STOPS.get(why, STOPS["stopped"]))
+
+    def _wait_for_gate(self) -> str:
+        return self._release("asked", "It waits for a gate.", excuse="gate")
+
+    def _release(
+        self, outcome: str, notes: str, failed: bool = False, excuse: Excuse | None = None
+    ) -> str:
+        attempt = self.attempt
+        if workspace := attempt.workspace:
+            problems = [each for each in workspace.problems if each not in notes]
+            where = " ".join([*problems, workspace.whereabouts()]).strip()[: MAX_NOTES // 2]
+            notes = f"{inert(notes)[: MAX_NOTES - len(where) - 1]}\n{where}".strip()
+        notes = inert(notes)[:MAX_NOTES]
+        self.tell(f"{outcome}: {notes}")
+        try:
+            released = attempt.client.release_task(
+                task=attempt.task.id,
+                fence=attempt.fence,
+                notes=notes,
+                failed=failed,
+                excuse=excuse,
+                usage=attempt.reported.usage,
+            )
+        except TallyError as error:  # The lease is short, and runs out by itself.
+            self.tell(f"could not be released: {one_line(error.message)}")
+            return outcome
+        if released.status == "failed":
+            self.is_exhausted = True
+            self.tell(
+                f"has no attempts left. `tally task reopen {attempt.task.number}` gives more."
+            )
+        return outcome

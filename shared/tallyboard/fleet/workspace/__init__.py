@@ -1,0 +1,1 @@
+"""Git: the base, a task's branch, and the worktrees that commands run in."""

@@ -1,0 +1,113 @@
+"""A task's branch.
+
+Each attempt saves its work under a ref of its own, `refs/tally/NAME/FENCE`, here and on the remote.
+So no worker ever writes another's ref, and the latest work is that of the highest fence. The branch
+`tally/NAME` is for people and commands on this machine, and follows that work.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tallyboard.client.git import GitFailed
+from tallyboard.fleet.faults import MachineFault
+from tallyboard.fleet.workspace.remote import Remote
+from tallyboard.fleet.workspace.repository import Ref, Repository
+
+ATTEMPTS = "refs/tally"
+FETCHED = "refs/tally-fetched"
+
+
+def name_of(number: int, task_id: str) -> str:
+    return f"{number}-{task_id[-6:].lower()}"
+
+
+@dataclass(frozen=True)
+class TaskBranch:
+    repository: Repository
+    remote: Remote | None
+    name: str
+
+    def __str__(self) -> str:
+        return f"tally/{self.name}"
+
+    @property
+    def head(self) -> str:
+        return f"refs/heads/{self}"
+
+    @property
+    def refspec(self) -> str:
+        """Fetches all its attempts."""
+        return f"+{ATTEMPTS}/{self.name}/*:{FETCHED}/{self.name}/*"
+
+    def ref(self, fence: int) -> str:
+        return f"{ATTEMPTS}/{self.name}/{fence}"
+
+    def refs(self) -> dict[str, Ref]:
+        return self.repository.refs(self.head, f"{ATTEMPTS}/{self.name}", f"{FETCHED}/{self.name}")
+
+    def attempts(self, refs: dict[str, Ref]) -> dict[int, str]:
+        """Each attempt's commit, by fence. This machine's own is never older than the remote's."""
+        return {
+            int(fence): ref.commit
+            for place in (FETCHED, ATTEMPTS)
+            for name, ref in refs.items()
+            if (fence := name.removeprefix(f"{place}/{self.name}/")).isdecimal()
+        }
+
+    def take_over(self, fence: int, starts_after: int) -> tuple[str | None, bool]:
+        """The work to continue, and whether the branch is free to be checked out.
+
+        Commits that someone added to the branch are continued, or failing that, kept.
+        """
+        git, refs = self.repository.git, self.refs()
+        attempts, branch = self.attempts(refs), refs.get(self.head)
+        wanted = [each for each in attempts if starts_after < each < fence]
+        latest = attempts[max(wanted)] if wanted else None
+        if branch and not any(git.reaches(each, branch.commit) for each in attempts.values()):
+            if git.reaches(branch.commit, latest) if latest else not starts_after:
+                latest = branch.commit
+            else:
+                self.keep(branch.commit)
+        return latest, not (branch and branch.checked_out_in)
+
+    def keep(self, commit: str) -> str:
+        """Hold on to a commit that is not continued. Returns its ref."""
+        self.repository.git(
+            "update-ref", ref := f"{ATTEMPTS}/{self.name}/kept-{commit[:12]}", commit
+        )
+        return ref
+
+    def save(self, fence: int, commit: str) -> None:
+        self.repository.git("update-ref", self.ref(fence), commit)
+
+    def push(self, fence: int, commit: str) -> None:
+        if self.remote:
+            self.remote.push(f"+{commit}:{self.ref(fence)}")
+
+    def follow(self, start: str | None) -> None:
+        """Put the branch on the latest work. With none, drop a branch that is still at `start`."""
+        git, refs = self.repository.git, self.refs()
+        attempts, branch = self.attempts(refs), refs.get(self.head)
+        if branch and branch.checked_out_in:
+            return
+        if attempts:
+            git.ask("update-ref", self.head, attempts[max(attempts)])
+        elif branch and branch.commit == start:
+            git.ask("update-ref", "-d", self.head, branch.commit)
+
+    def remove(self, within: str) -> None:
+        """Delete the refs, here and on the remote, whose work the commit `within` holds."""
+        git = self.repository.git
+        done = {name: x for name, x in self.refs().items() if git.reaches(within, x.commit)}
+        pushed = {
+            name.replace(FETCHED, ATTEMPTS, 1): ref.commit
+            for name, ref in done.items()
+            if name.startswith(FETCHED)
+        }
+        if self.remote and pushed:
+            unchanged = [f"--force-with-lease={name}:{commit}" for name, commit in pushed.items()]
+            with suppress(MachineFault):
+                self.remote.push(*unchanged, *(f":{name}" for name in pushed))
+        lines = [f"delete {name} {x.commit}\n" for name, x in done.items() if not x.checked_out_in]
+        with suppress(GitFailed):
+            git("update-ref", "--stdin", stdin="".join(lines).encode())

@@ -1,0 +1,45 @@
+"""Fetching from the remote that work travels through, and pushing to it."""
+
+from dataclasses import dataclass
+
+from tallyboard.client.git import GitFailed
+from tallyboard.fleet.faults import MachineFault, RemoteDown
+from tallyboard.fleet.workspace.repository import Repository
+
+NO_PASSWORD = "Git is never asked for a password, so it needs a key or a credential helper."
+_FETCH = "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"
+_PUSH = "push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-recurse-submodules"
+
+
+class PushRefused(MachineFault):
+    """The remote answered, and would not take it."""
+
+
+@dataclass(frozen=True)
+class Remote:
+    repository: Repository
+    name: str
+
+    def fetch(self, *refspecs: str) -> None:
+        try:
+            with self.repository.locked("tally-fetch"):
+                self.repository.git(*_FETCH, "--prune", "--refmap=", self.name, *refspecs)
+        except GitFailed as failure:
+            raise self._down("fetch from", failure) from None
+
+    def push(self, *arguments: str) -> None:
+        """`arguments` are refspecs and options."""
+        try:
+            self.repository.git(*_PUSH, self.name, *arguments)
+        except GitFailed as failure:
+            lines = failure.details.get("printed", "").splitlines()
+            refused = [" ".join(x.split("\t")[1:]).partition(":")[2] for x in lines if x[:1] == "!"]
+            if not refused:
+                raise self._down("push to", failure) from None
+            said = [x.strip() for x in failure.details["said"].splitlines() if x[:7] == "remote:"]
+            raise PushRefused("\n".join([f"{self.name} refused {refused[0]}.", *said])) from None
+
+    def _down(self, doing: str, failure: GitFailed) -> RemoteDown:
+        said = failure.details.get("said", failure.message)
+        needs_login = any(x in said for x in ("prompts disabled", "denied", "uthentication"))
+        return RemoteDown(f"Cannot {doing} {self.name}: {said}" + f"\n{NO_PASSWORD}" * needs_login)

@@ -1,0 +1,231 @@
+"""Making a commit of whatever a command left in its worktree, without changing the worktree."""
+
+from itertools import pairwise
+import re
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tallyboard.client.git import ask_git
+from tallyboard.fleet.workspace.furnishing import submodules_in
+from tallyboard.fleet.workspace.repository import PLAINLY, Git, joined
+from tallyboard.fleet.workspace.worktree import Worktree
+
+MAX_FILE_MB = 50
+GITLINK = "160000"
+
+_MARKERS = re.compile(rb"^(<{7}|>{7})[ \r\n]", re.MULTILINE)
+_MADE_HERE = re.compile(r"commit|cherry-pick|revert|am|rebase \((?!start|abort)|.*: Merge made")
+
+
+@dataclass
+class Saved:
+    commit: str
+    problems: list[str] = field(default_factory=list)
+    """Why this cannot be delivered."""
+    strays: list[str] = field(default_factory=list)
+    """Commits that were made here, and that `commit` does not hold."""
+    is_whole: bool = True
+    """If not, the worktree has the only copy of some work."""
+    index: Path | None = None
+    """It matches `commit`."""
+
+
+def changed_files(git: Git) -> list[str]:
+    """Against the index. A repository inside it ends in a slash."""
+    listing = "ls-files", "-z", "--modified", "--others", "--exclude-standard"
+    return list(dict.fromkeys(git.names(*listing)))
+
+
+def fingerprint(path: Path) -> list[int]:
+    with suppress(OSError):
+        return [(status := path.lstat()).st_size, status.st_mtime_ns]
+    return []
+
+
+def save(worktree: Worktree, message: str) -> Saved:
+    """The worktree's notes say where its work `began`, and what is not that work."""
+    notes, repository = worktree.notes, worktree.repository
+    git_dir = Path(notes["git_dir"])
+    own = Git(repository.root, git_dir if (git_dir / "HEAD").exists() else repository.common_dir)
+    head = own.commit("HEAD" if own.git_dir == git_dir else notes["branch"]) or notes["began"]
+    saved = Saved(head)
+    if not worktree.path.is_dir() or worktree.path.is_symlink():
+        saved.problems.append("The command removed its workspace.")
+        return saved
+    if not worktree.is_intact:
+        saved.problems.append("The command removed or replaced .git.")
+    git_dir.mkdir(parents=True, exist_ok=True)
+    saved.index = git_dir / "tally-index"
+    git = Git(worktree.path, own.git_dir, GIT_INDEX_FILE=str(saved.index), **repository.identity)
+    _Saving(worktree, git, saved, saved.index).run(message)
+    return saved
+
+
+@dataclass
+class _Saving:
+    worktree: Worktree
+    git: Git
+    saved: Saved
+    index: Path
+
+    def run(self, message: str) -> None:
+        git, saved, notes = self.git, self.saved, self.worktree.notes
+        head = saved.commit
+        self._copy_index(head)
+        unresolved = self._unresolved()
+        parents = [head] if unresolved else [head, *self._read("MERGE_HEAD").split()]
+        self._unlink_repositories()
+        left_out = [*unresolved, *self._submodules_with_work(), *notes.get("copied", [])]
+        changed = self._changed()
+        left_out += self._huge(changed)
+        self._add(set(changed) - set(left_out))
+        if head != notes["began"] and self._history_holds(left_out, head):
+            parents = [notes["began"]]
+        if left_out:
+            git("reset", "-q", notes["began"], *_FROM_INPUT, stdin=joined(left_out), **_LITERALLY)
+        tree = git("write-tree")
+        is_as_handed = unresolved and tree == notes.get("handed_tree")
+        if not is_as_handed and (len(parents) > 1 or tree != git.tree(parents[0])):
+            options = [word for parent in parents for word in ("-p", parent)]
+            parents[0] = git("commit-tree", "--no-gpg-sign", tree, *options, stdin=message.encode())
+        saved.commit = parents[0]
+        if git.git_dir == self.index.parent:
+            self._find_strays(head)
+
+    def _copy_index(self, head: str) -> None:
+        self.index.with_suffix(".lock").unlink(missing_ok=True)
+        try:
+            shutil.copy2(self.index.with_name("index"), self.index)
+        except FileNotFoundError:
+            self.git("read-tree", head)
+
+    def _read(self, name: str) -> str:
+        path = self.index.parent / name
+        return path.read_text() if path.is_file() else ""
+
+    def _refuse(self, problem: str) -> None:
+        self.saved.problems.append(problem)
+        self.saved.is_whole = False
+
+    def _unresolved(self) -> list[str]:
+        """The files that were in conflict, and that still have their markers."""
+        staged = self.git.names("ls-files", "-z", "--unmerged", "--resolve-undo")
+        handed = self.worktree.notes.get("conflicts", {})
+        found = []
+        for name in sorted({each.partition("\t")[2] for each in staged} | handed.keys()):
+            if (path := self.worktree.path / name).is_file():
+                before = self.git.file(self.worktree.notes["began"], name) or b""
+                if len(_MARKERS.findall(path.read_bytes())) > len(_MARKERS.findall(before)):
+                    found.append(name)
+        if found:
+            self.saved.problems.append(f"Conflict markers are left in {_some(found)}.")
+        if any(fingerprint(self.worktree.path / name) != handed.get(name) for name in found):
+            self.saved.is_whole = False
+        return found
+
+    def _unlink_repositories(self) -> None:
+        """A repository that the command made and added is only a link to a commit."""
+        added = self.git.names("diff-index", "-z", "--cached", "--diff-filter=A", self._began)
+        pairs = zip(added[::2], added[1::2], strict=True)
+        links = {path for change, path in pairs if change.split()[1] == GITLINK}
+        if links and (links := links - submodules_in(self.worktree.path).keys()):
+            self.git("update-index", "-z", "--force-remove", "--stdin", stdin=joined(links))
+
+    @property
+    def _began(self) -> str:
+        return str(self.worktree.notes["began"])
+
+    def _changed(self) -> list[str]:
+        """Git takes a repository for a plain folder once the index has a file in it."""
+        leavings, opened = self.worktree.notes.get("leavings", {}), set[str]()
+        while True:
+            changed = [
+                name
+                for name in changed_files(self.git)
+                if name not in leavings or fingerprint(self.worktree.path / name) != leavings[name]
+            ]
+            if not (repositories := {x for x in changed if x.endswith("/")} - opened):
+                return [name for name in changed if not name.endswith("/")]
+            opened |= repositories
+            blob = self.git("hash-object", "-w", "--stdin")
+            entries = joined(f"100644 {blob}\t{name}.tally-placeholder" for name in repositories)
+            self.git("update-index", "-z", "--index-info", stdin=entries)
+
+    def _submodules_with_work(self) -> list[str]:
+        found = []
+        for name in submodules_in(self.worktree.path):
+            if not ((folder := self.worktree.path / name) / ".git").exists():
+                continue
+            known = [
+                self.git.ask("rev-parse", "-q", "--verify", f"{self._began}:{name}") or "--tags"
+            ]
+            unpushed = "rev-list", "-1", "--ignore-missing", "HEAD", "--not", "--remotes", *known
+            is_dirty = name not in self.worktree.notes.get("leavings", {}) and ask_git(
+                folder, *PLAINLY, "status", "--porcelain"
+            )
+            if is_dirty or ask_git(folder, *unpushed):
+                found.append(name)
+        if found:
+            self._refuse(f"The command changed the submodule {_some(found)}, which is not pushed.")
+        return found
+
+    def _huge(self, changed: list[str]) -> list[str]:
+        staged = self.git.names("diff-index", "-z", "--cached", "--name-only", self._began)
+        found = [
+            name
+            for name in dict.fromkeys([*changed, *staged])
+            if (fingerprint(self.worktree.path / name) or [0])[0] > MAX_FILE_MB * 10**6
+            and int(self.git.ask("cat-file", "-s", f"{self._began}:{name}") or 0)
+            <= MAX_FILE_MB * 10**6
+        ]
+        if found:
+            self._refuse(f"{_some(found)} is over {MAX_FILE_MB} MB. Ignore it, or remove it.")
+        return found
+
+    def _add(self, names: set[str]) -> None:
+        if names:
+            options = "-z", "--add", "--remove", "--replace", "--stdin"
+            # In this order, a file that a folder has replaced goes before the folder's files come.
+            self.git("update-index", *options, stdin=joined(sorted(names)))
+
+    def _history_holds(self, left_out: list[str], head: str) -> bool:
+        """Whether the command's own commits hold what must not be committed."""
+        span = head, "--not", self._began, self.worktree.notes["base"]
+        limit = f"--filter=blob:limit={MAX_FILE_MB * 10**6 + 1}", "--filter-print-omitted"
+        if "~" in self.git("rev-list", "--objects", "--no-object-names", *limit, *span):
+            return True
+        touched = self.git.names("log", "-z", "--format=", "--name-only", "--cc", *span)
+        return not set(left_out).isdisjoint(touched)
+
+    def _find_strays(self, head: str) -> None:
+        """A command that commits and then checks out something else leaves its work behind."""
+        git, saved = self.git, self.saved
+        moves = [
+            x.split(" ", 1) for x in git("log", "-g", "--format=%H %gs .", "HEAD").splitlines()
+        ]
+        made = {commit for commit, why in moves if _MADE_HERE.match(why)}
+        left = [
+            before
+            for (_, why), (before, _) in pairwise(moves)
+            if why.startswith("checkout:") and before in made and not git.reaches(head, before)
+        ]
+        rebased = (
+            self._read("rebase-merge/orig-head") or self._read("rebase-apply/orig-head")
+        ).strip()
+        saved.strays = list(dict.fromkeys(left))
+        if rebased or (left and head not in made):
+            what = "a rebase half done" if rebased else "its commits, by checking out another"
+            saved.problems.append(f"The command left {what}.")
+            here, saved.commit, saved.index = saved.commit, rebased or left[0], None
+            saved.strays = [x for x in (*saved.strays, here) if x not in (saved.commit, head)]
+
+
+_FROM_INPUT = "--pathspec-from-file=-", "--pathspec-file-nul"
+_LITERALLY = {"GIT_LITERAL_PATHSPECS": "1"}
+
+
+def _some(names: Iterable[str]) -> str:
+    return ", ".join(list(names)[:20])

@@ -1,0 +1,136 @@
+"""Making workspaces from a base, and finishing those that a dead process left."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tallyboard.board.tasks.models import Task
+from tallyboard.client.client import Client
+from tallyboard.client.git import GitFailed
+from tallyboard.core.errors import TallyError
+from tallyboard.fleet.faults import MachineFault
+from tallyboard.fleet.workspace.base import Base, Tip
+from tallyboard.fleet.workspace.branches import ATTEMPTS, FETCHED, TaskBranch, name_of
+from tallyboard.fleet.workspace.furnishing import add_submodules, copy_included
+from tallyboard.fleet.workspace.remote import PushRefused
+from tallyboard.fleet.workspace.saving import fingerprint, save
+from tallyboard.fleet.workspace.upstream import merge, merge_upstream, missing_upstream
+from tallyboard.fleet.workspace.workspace import Workspace
+from tallyboard.fleet.workspace.worktree import Worktree
+
+
+@contextmanager
+def _as_machine_fault() -> Iterator[None]:
+    try:
+        yield
+    except (GitFailed, OSError) as failure:
+        raise MachineFault(f"This machine cannot prepare a workspace: {failure}") from None
+
+
+@dataclass(frozen=True)
+class Workspaces:
+    base: Base
+    home: Path
+
+    def branch_of(self, number: int, task_id: str) -> TaskBranch:
+        return TaskBranch(self.base.repository, self.base.remote, name_of(number, task_id))
+
+    def open(
+        self, client: Client, task: Task, fence: int, starts_after: int, trusting: bool
+    ) -> tuple[Workspace, Tip]:
+        """It holds the task's earlier work, merged with the base. The caller must `close` it."""
+        branch = self.branch_of(task.number, task.id)
+        self.recover()
+        tip = self.base.fetch(*[branch.refspec] * (fence > 1))
+        with _as_machine_fault():
+            worktree = Worktree.reserve(
+                self.base.repository,
+                self.home,
+                branch.name,
+                name=branch.name, branch=branch.head, fence=fence, base=tip.commit,
+                task=task.id, title=task.title, conflicts={},
+                remote=branch.remote and branch.remote.name,
+            )
+            workspace = Workspace(worktree)
+            try:
+                self._fill(workspace, client, task, tip, starts_after, trusting)
+            except BaseException:
+                workspace.close()
+                raise
+        return workspace, tip
+
+    def _fill(
+        self,
+        workspace: Workspace,
+        client: Client,
+        task: Task,
+        tip: Tip,
+        starts_after: int,
+        trusting: bool,
+    ) -> None:
+        worktree, branch, base = workspace.worktree, workspace.branch, tip.commit
+        lands = tip.config and tip.config.land
+        upstream = [] if lands else missing_upstream(client, task, self.base.repository, base)
+        earlier, is_free = branch.take_over(worktree.notes["fence"], starts_after)
+        on_branch = str(branch) if is_free else None
+        if upstream:
+            worktree.check_out(base)
+            merge_upstream(worktree.git, upstream, trusting)
+            base = worktree.git("rev-parse", "HEAD")
+            where = ("-B", on_branch, "--no-track") if on_branch else ("--detach",)
+            worktree.git("checkout", "--quiet", *where, earlier or base)
+        else:
+            worktree.check_out(earlier or base, on_branch)
+        conflicts = merge(worktree.git, base, f"Merge {self.base}") if earlier else []
+        worktree.note(
+            base=base,
+            began=worktree.git("rev-parse", "HEAD") if earlier else base,
+            continues=bool(earlier),
+            conflicts={name: fingerprint(worktree.path / name) for name in conflicts},
+        )
+        if conflicts:
+            worktree.note(handed_tree=worktree.git.tree(save(worktree, "As it was handed").commit))
+        self._furnish(worktree, tip)
+
+    def _furnish(self, worktree: Worktree, tip: Tip) -> None:
+        repository = self.base.repository
+        add_submodules(worktree.path, repository.root, may_fetch=tip.config is not None)
+        worktree.note(copied=copy_included(worktree, tip.commit))
+        (worktree.path / repository.subfolder).mkdir(parents=True, exist_ok=True)
+
+    @contextmanager
+    def clean_copy(self, name: str, commit: str, tip: Tip) -> Iterator[Worktree]:
+        """A worktree to run a check in. Nothing in it is saved."""
+        with _as_machine_fault():
+            worktree = Worktree.reserve(self.base.repository, self.home, name)
+        try:
+            with _as_machine_fault():
+                worktree.check_out(commit)
+                self._furnish(worktree, tip)
+            yield worktree
+        finally:
+            worktree.end_processes()
+            worktree.remove()
+
+    def recover(self) -> None:
+        """Save, push and remove the abandoned ones."""
+        for worktree in Worktree.abandoned(self.base.repository, self.home):
+            if "task" in worktree.notes:
+                with suppress(PushRefused):  # It is kept here, and must not hold up other work.
+                    Workspace(worktree).close()
+            else:
+                worktree.end_processes()
+                worktree.remove()
+
+    def tidy(self, client: Client) -> None:
+        """Delete the refs of accepted tasks whose work the base has."""
+        repository, tip = self.base.repository, self.base.last_seen().commit
+        for name in {ref.split("/")[2] for ref in repository.refs(ATTEMPTS, FETCHED)}:
+            if not (number := name.partition("-")[0]).isdecimal():
+                continue
+            with suppress(TallyError):
+                details = client.get_task(task=int(number))
+                branch = self.branch_of(details.task.number, details.task.id)
+                if branch.name == name and details.task.status == "accepted":
+                    branch.remove(within=tip)
