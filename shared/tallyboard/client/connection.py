@@ -11,7 +11,7 @@ from tallyboard.core.kernel.operation import Operation
 from tallyboard.core.settings import Settings
 
 # After any other operation the fence is kept, which is safe: the board refuses a stale one.
-ENDING_A_LEASE = ("release_task", "deliver_task", "hand_off_task")
+ENDING_A_LEASE = ("release_task", "deliver_task", "hand_off_task", "ask_question")
 
 
 @dataclass(frozen=True)

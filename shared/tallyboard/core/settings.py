@@ -41,7 +41,7 @@ class Settings(BaseModel):
     key: str | None = Field(None, repr=False)
     """The client's key."""
     project: str | None = None
-    """The default project of commands, instead of the git repository's name."""
+    """The default project of commands, instead of the git repository's."""
     home: Path
     """The folder for config, keys and data. Default: the platform's user data folder."""
     db: str = Field(repr=False)

@@ -6,6 +6,7 @@ import pytest
 
 from tallyboard import Client
 from tallyboard.board.catalog import MODULES
+from tests.support.commands import new_repository, tally
 from tests.support.loaded import COMMAND, loaded_by, third_party
 
 PYDANTIC = {"pydantic", "pydantic_core", "annotated_types", "typing_extensions"}
@@ -39,6 +40,14 @@ def test_command_loads_only_the_operations_that_it_needs(either, words, command,
     assert not {"tallyboard.api", "tallyboard.fleet", "rich.console", "flask"} & set(loaded)
     if is_local:
         assert {name.partition(".")[0] for name in third_party(loaded)} <= ON_A_FILE
+
+
+def test_known_repository_loads_nothing_more(monkeypatch):
+    tally("task", *ADD)
+    outside = loaded_by(COMMAND, "task", *ADD)
+    monkeypatch.chdir(new_repository("app"))
+    tally("task", *ADD)
+    assert under("tallyboard", loaded_by(COMMAND, "task", *ADD)) == under("tallyboard", outside)
 
 
 def test_importing_the_client_and_its_types_loads_no_operation():

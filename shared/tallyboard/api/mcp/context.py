@@ -1,5 +1,6 @@
 """What a tool works with: a way to call the board, and the agent's project."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +26,21 @@ class ToolContext:
     project: str | None
     locate: Callable[[str], tuple[str, str | None]] = lambda path: (path, None)
     """Gives a path from its repository's root, and that one's project, if the files can be seen."""
+    pin: Callable[[str], str] | None = None
+    """Gives the hash of a commit's name, if the repository can be seen and has that name."""
+
+    def commit_hash(self, name: str) -> str:
+        """A name such as HEAD can move, and means another commit to whoever reviews the work."""
+        commit = self.pin(name) if self.pin else name
+        if re.fullmatch(r"[0-9a-fA-F]{4,64}", commit):
+            return commit
+        why = "your repository has no such commit" if self.pin else "this server cannot see git"
+        raise TallyError(
+            "INVALID_BODY",
+            f"`commit`: {name!a:.60} is not a hash, and {why}. Send the hash that "
+            "`git rev-parse HEAD` prints.",
+            {"field": "commit"},
+        )
 
     def place(self, paths: list[str]) -> tuple[list[str], str | None]:
         """The paths as the board knows them, and their project."""

@@ -1,5 +1,6 @@
 """Tools for memory, briefs and claims."""
 
+import re
 import time
 
 from tallyboard.api.mcp.context import ToolContext
@@ -9,7 +10,7 @@ from tallyboard.board.agents.profiles import get_me
 from tallyboard.board.briefing.brief import get_brief
 from tallyboard.board.briefing.context import get_context
 from tallyboard.board.claims import claims
-from tallyboard.board.claims.scopes import ScopeType
+from tallyboard.board.claims.scopes import ScopeType, normalise
 from tallyboard.board.memory import reading, responding, searching, writing
 from tallyboard.board.memory.models import CodeBlock, Entry
 from tallyboard.board.projects.projects import put_project
@@ -150,13 +151,33 @@ def claim(
 
 
 @tool("destroys", by_default=True)
-def release(context: ToolContext, claim_id: str) -> str:
-    """Release your claim."""
-    context.call(claims.release_claim, claim=claim_id)
+def release(context: ToolContext, claim_id: str | None = None, scope: str | None = None) -> str:
+    """Release your claim, by its claim_id or its scope."""
+    if claim_id and re.fullmatch(r"#?\d+|clm_\w+", claim_id.strip()):
+        held = claim_id
+    elif named := scope or claim_id:  # Models send the path as either.
+        held = _own_claim(context, named).id
+    else:
+        raise TallyError("INVALID_BODY", "Give `claim_id`, or the `scope` that you claimed.")
+    context.call(claims.release_claim, claim=held)
     return "Released."
 
 
-@tool("reads", by_default=True)
+def _own_claim(context: ToolContext, scope: str) -> claims.Claim:
+    [path], project = context.place([scope])
+    mine = {"agent": context.call(get_me).name, "project": project or SHARED_PROJECT}
+    cursor = None
+    while True:
+        page = context.call(claims.list_claims, **mine, cursor=cursor, limit=500)
+        for each in page.items:
+            if each.scope == normalise((path if each.scope_type == "file" else scope).strip()):
+                return each
+        if not (cursor := page.next_cursor):
+            message = f"You have no claim on {quoted(path)}. It may have expired or been released."
+            raise TallyError("NOT_FOUND", message)
+
+
+@tool("reads")
 def who_is_working_on(context: ToolContext, scope: str | None = None) -> str:
     """List the live claims."""
     paths, project = context.place([scope] if scope else [])

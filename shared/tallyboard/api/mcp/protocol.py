@@ -151,16 +151,17 @@ def _result(
             tools = [each.describe() for each in TOOLS.values() if everything or each.by_default]
             return {"tools": tools, **(CACHING if stateless else {})}
         case "tools/call":
-            return _call(str(params.get("name")), params.get("arguments") or {}, context())
+            return _call(str(params.get("name")), params.get("arguments") or {}, context)
     raise Fault(METHOD_NOT_FOUND, f"There is no method {method!a:.60}.", status=404)
 
 
-def _call(name: str, arguments: Any, context: ToolContext) -> dict[str, Any]:
+def _call(name: str, arguments: Any, open_context: Callable[[], ToolContext]) -> dict[str, Any]:
     if name not in TOOLS:
         raise Fault(INVALID_PARAMS, f"There is no tool {name!a:.60}.{nearest(name, TOOLS)}")
     if not isinstance(arguments, dict):
         raise Fault(INVALID_PARAMS, "`arguments` must be an object.")
     try:
+        context = open_context()
         text, failed = lines(TOOLS[name].run(context, arguments), context.check_in()), False
     except TallyError as error:
         text, failed = f"{error.code}: {one_line(error.message)}", True

@@ -6,9 +6,17 @@ from tallyboard.api.mcp.context import ToolContext
 from tallyboard.api.mcp.text import block, lines, listing, mark, quoted
 from tallyboard.api.mcp.tool import tool
 from tallyboard.board.briefing.bundle import get_bundle
-from tallyboard.board.tasks import deliveries, details, leases, lifecycle, posting, verdicts
+from tallyboard.board.tasks import (
+    deliveries,
+    details,
+    leases,
+    lifecycle,
+    posting,
+    questions,
+    verdicts,
+)
 from tallyboard.board.tasks import listing as task_lists
-from tallyboard.board.tasks.models import Delivery, Task
+from tallyboard.board.tasks.models import Delivery, Question, Task
 from tallyboard.board.tasks.queue import next_task
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.tokens import estimate_tokens
@@ -16,6 +24,12 @@ from tallyboard.core.sessions import LEASE_SECONDS
 
 LISTED = 15
 LINE_TOKENS = 48
+QUESTIONS_SHOWN = 5
+WHY_TO_STOP = {
+    "question": "the task waits for an answer",
+    "stopped": "the task was stopped",
+    "paused": "the project is paused",
+}
 
 Listed = Literal["ready", "open", "claimed", "delivered", "accepted", "failed", "draft", "all"]
 
@@ -54,6 +68,14 @@ def _describe_delivery(context: ToolContext, delivery: Delivery, with_content: b
     )
 
 
+def _describe_question(question: Question) -> str:
+    return lines(
+        block(f"Question by {question.asker}", question.question, 500),
+        f"Options: {', '.join(map(quoted, question.options))}" if question.options else "",
+        block(f"Answer by {question.answered_by}", question.answer) or "It has no answer yet.",
+    )
+
+
 def _inputs(context: ToolContext, task: str) -> str:
     found = context.call(get_bundle, task=task)
     return lines(
@@ -84,7 +106,7 @@ def list_tasks(
 
 @tool("reads", by_default=True)
 def get_task(context: ToolContext, task: str) -> str:
-    """Read a task, with its inputs and its latest deliveries and verdicts."""
+    """Read a task, with its inputs, answers, and latest deliveries and verdicts."""
     found = context.call(details.get_task, task=task)
     return lines(
         describe_task(found.task),
@@ -93,6 +115,7 @@ def get_task(context: ToolContext, task: str) -> str:
             block(f"{lease.agent} ({lease.state}){mark(lease.untrusted)}", lease.notes, 500)
             for lease in found.leases[-3:]
         ),
+        *map(_describe_question, found.questions[-QUESTIONS_SHOWN:]),
         *(_describe_delivery(context, x, x is found.deliveries[-1]) for x in found.deliveries[-3:]),
     )
 
@@ -142,10 +165,27 @@ def renew_task(
     context: ToolContext, task: str, progress: str | None = None, fence: int | None = None
 ) -> str:
     """Extend your lease by 30 minutes, and report progress."""
-    context.call(
+    lease = context.call(
         leases.renew_lease, task=task, progress=progress, fence=fence, ttl_seconds=LEASE_SECONDS
     )
-    return "Renewed."
+    if not lease.stop:
+        return "Renewed."
+    return (
+        f"Stop now: {WHY_TO_STOP.get(lease.stop, lease.stop)}. If a worker started you, end your "
+        "turn, and it saves your work. Otherwise save your work and use release_task."
+    )
+
+
+@tool("adds", by_default=True)
+def ask_question(
+    context: ToolContext, task: str, question: str, options: list[str] | None = None
+) -> str:
+    """Ask a person what you cannot decide, then stop. The task waits for the answer."""
+    context.call(questions.ask_question, task=task, question=question, options=options)
+    return (
+        "Asked. Stop work on this task: whoever takes it next gets the answer. If a worker started "
+        "you, end your turn now, and it saves your work."
+    )
 
 
 @tool("destroys", by_default=True)
@@ -171,10 +211,11 @@ def deliver_task(
     fence: int | None = None,
 ) -> str:
     """Hand back the result of a task you hold. notes: what you did not check."""
+    commit = commit and context.commit_hash(commit)
     delivered = context.call(
         deliveries.deliver_task, task=task, content=content, notes=notes, commit=commit, fence=fence
     )
-    return f"Delivered. The task is {delivered.status}."
+    return f"Delivered. The task is {delivered.status}." + (f" Commit: {commit}" if commit else "")
 
 
 @tool("destroys", by_default=True)

@@ -22,7 +22,7 @@ def claim_command() -> None:
 
 @claim_command.command()
 @click.argument("scope")
-@click.option("--project", help="The default is the name of the path's git repository.")
+@click.option("--project", help="The default is that of the path's git repository.")
 @field_options(claims.MakeClaim, skip="scope project")
 @idempotency_option
 @output_options

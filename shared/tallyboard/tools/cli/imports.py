@@ -22,7 +22,7 @@ READERS = {"beads": beads.read, "github": github.read}
 @click.command("import", cls=Command)
 @click.argument("source", type=click.Choice(list(READERS)))
 @click.argument("file", type=click.File("rb"))
-@click.option("--project", help="The default is the git repository's name.")
+@click.option("--project", help="The default is the git repository's.")
 @click.option("--acceptance", help="The criterion for issues that have none. Else they are drafts.")
 @click.option("--review", type=click.Choice(["required", "auto"]), default="required")
 @click.option("--visibility", type=click.Choice(["team", "public"]), default="team")

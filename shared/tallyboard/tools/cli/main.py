@@ -19,6 +19,9 @@ COMMANDS = {
     "Work": {
         "task": ("tallyboard.tools.cli.tasks", "Post, take, deliver and review tasks."),
         "work": ("tallyboard.tools.cli.work", "Run a command on each ready task."),
+        "needs": ("tallyboard.tools.cli.needs", "List what waits for a person."),
+        "pause": ("tallyboard.tools.cli.pausing", "Stop a project's workers, at no cost."),
+        "resume": ("tallyboard.tools.cli.pausing", "Let a project or a task go on."),
         "import": ("tallyboard.tools.cli.imports", "Bring in issues from beads or GitHub."),
         "artifact": ("tallyboard.tools.cli.artifacts", "Store and read bytes by their SHA-256."),
         "project": ("tallyboard.tools.cli.projects", "List and describe projects."),

@@ -2,12 +2,14 @@
 
 import signal
 import sys
+from functools import cache, partial
 from pathlib import Path
 
 import click
 
 from tallyboard.api.mcp.context import ToolContext
 from tallyboard.client.binding import connection_of
+from tallyboard.client.commits import pinned
 from tallyboard.client.git import locate
 from tallyboard.client.mcp_server import ServerSession, serve
 from tallyboard.tools.cli.commands import Command
@@ -18,7 +20,7 @@ ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 @click.command("mcp", cls=Command)
 @click.option("--tools", type=click.Choice(["default", "all"]), default="default")
-@click.option("--project", help="The default is the git repository's name.")
+@click.option("--project", help="The default is the git repository's.")
 @click.option("--client", "label", default="agent", help="What the session's name starts with.")
 @click.option("--session", help="Be the session of this name, instead of the calling agent's.")
 @click.option("--folder", type=click.Path(True, False), default=".", help="The one to work in.")
@@ -30,7 +32,11 @@ def mcp_command(
     When the input ends, that member's leases and claims are released.
     """
     user = open_users_client()
-    own = project or default_project(user, Path(folder))
+
+    @cache
+    def own_project() -> str | None:
+        """Found on first use, so that the server starts even while the board is down."""
+        return project or default_project(user, Path(folder))
 
     def place(path: str) -> tuple[str, str | None]:
         inside, root = locate(path, Path(folder))
@@ -42,7 +48,8 @@ def mcp_command(
         own_session.keep_alive()
 
         def context() -> ToolContext:
-            return ToolContext(connection_of(own_session.client()).call, own, place)
+            send = connection_of(own_session.client()).call
+            return ToolContext(send, own_project(), place, partial(pinned, Path(folder)))
 
         try:
             serve(context, tools == "all", sys.stdin.buffer, sys.stdout.buffer)

@@ -18,7 +18,7 @@ def project_options(command: F) -> F:
         "--project",
         multiple=True,
         callback=only_once,
-        help="The default is the git repository's name.",
+        help="The default is the git repository's.",
     )(command)
 
 

@@ -23,6 +23,7 @@ class Connection:
             self._send, self.users_key = _over_http(url), key.strip()
         else:
             self._send, self.users_key = _in_process(flags)
+        self.board = url or str(settings["db"])
         self.session: str | None = None
         """The session to act as, instead of the user."""
 
@@ -38,6 +39,9 @@ class Connection:
                 raise
         self.join()
         return self._send(route, key, fields)
+
+    def call_as_user(self, route: str, fields: dict[str, Any]) -> Any:
+        return self._send(route, self.users_key, fields)
 
     def join(self) -> None:
         self._send("POST /v1/sessions", self.users_key, joining(self.users_key, self.session or ""))

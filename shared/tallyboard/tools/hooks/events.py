@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tallyboard.client.git import git_bytes, locate, project_of
+from tallyboard.client.git import git_bytes, locate
 from tallyboard.client.hosts import VARIABLE, Host, Session, enclosing_session
 from tallyboard.client.keyring import digest, make_private_folder
+from tallyboard.client.projects import Projects
 from tallyboard.core.sessions import notice
 from tallyboard.core.terminal import one_line
 from tallyboard.tools.hooks.connection import Connection
@@ -23,6 +24,9 @@ class Hook:
         self._connection = connection
         self._home: Path = settings["home"]
         self._project: str | None = settings.get("project")
+        self._projects = Projects(
+            connection.call_as_user, self._home, connection.board, connection.users_key
+        )
         self._session = Session.under(connection.users_key, connection.session or "")
         self._told = self._home / "sessions" / f"{connection.session}.told"
 
@@ -34,7 +38,7 @@ class Hook:
         if variables := os.environ.get("CLAUDE_ENV_FILE"):
             with Path(variables).open("a") as file:
                 print(f"\nexport {VARIABLE}={named}", file=file)
-        project = self._project or project_of(event.folder)
+        project = self._project or self._projects.of(event.folder)
         self._connection.join()  # Most are new, and finding that out would cost a round trip.
         unread = self._connection.call("POST /v1/me/heartbeat")["unread"]
         brief = self._connection.call("GET /v1/brief", project=project, max_tokens=BRIEF_TOKENS)
@@ -45,7 +49,7 @@ class Hook:
     def pre_edit(self, event: Event) -> dict[str, Any]:
         located = [locate(path, event.folder) for path in event.files()]
         roots = {root for _, root in located if root}
-        projects = {root: self._project or project_of(root) for root in roots}
+        projects = {root: self._project or self._projects.of(root) for root in roots}
         files = [(projects[root], path) for path, root in located if root]
         if event.may_deny and (refusals := self._refusals(files)):
             return event.denying(_joined([*refusals, "Message the holder, or work elsewhere."]))
@@ -72,7 +76,7 @@ class Hook:
         staged = git_bytes(
             here, "diff", "--cached", "--name-only", "--no-renames", "-z", stdin=b"", **index
         )
-        project = self._project or project_of(here)
+        project = self._project or self._projects.of(here)
         return self._refusals([(project, path) for path in os.fsdecode(staged).split("\0")[:-1]])
 
     def _exclusive_claims(self, project: str | None, **query: Any) -> Any:
