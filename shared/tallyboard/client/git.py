@@ -1,13 +1,10 @@
 """Running git."""
 
 import os
-import re
 import signal
 import subprocess
-import unicodedata
 from pathlib import Path
 
-from tallyboard.client.keyring import digest
 from tallyboard.core.errors import TallyError
 
 # Inherited from a hook, these would point every command at the user's own checkout.
@@ -73,21 +70,6 @@ def common_dir(folder: Path) -> Path:
 
 def find_commit(folder: Path, name: str) -> str | None:
     return ask_git(folder, "rev-parse", "--verify", "-q", "--end-of-options", f"{name}^{{commit}}")
-
-
-def project_of(folder: Path) -> str | None:
-    """A project key from the repository's name, which its clones and worktrees agree on."""
-    try:
-        origin = ask_git(folder, "config", "--local", "remote.origin.url")
-        if not origin:
-            own = folder.resolve() / ".git"
-            origin = str(own if own.is_dir() else common_dir(folder))
-    except GitFailed:
-        return None
-    name = re.split(r"[/:\\]", re.sub(r"/?(\.git)?/*$", "", origin))[-1]
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-    key = re.sub(r"[^a-z0-9._-]+", "-", plain.lower()).strip("._-")[:64]
-    return key or f"repo-{digest(name)[:8]}"
 
 
 def locate(path: str, start: Path | None = None) -> tuple[str, Path | None]:

@@ -1,11 +1,11 @@
 """Making a commit of whatever a command left in its worktree, without changing the worktree."""
 
-from itertools import pairwise
 import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from tallyboard.client.git import ask_git

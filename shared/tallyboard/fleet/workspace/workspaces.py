@@ -48,8 +48,13 @@ class Workspaces:
                 self.base.repository,
                 self.home,
                 branch.name,
-                name=branch.name, branch=branch.head, fence=fence, base=tip.commit,
-                task=task.id, title=task.title, conflicts={},
+                name=branch.name,
+                branch=branch.head,
+                fence=fence,
+                base=tip.commit,
+                task=task.id,
+                title=task.title,
+                conflicts={},
                 remote=branch.remote and branch.remote.name,
             )
             workspace = Workspace(worktree)
