@@ -23,7 +23,10 @@ OWNERS = {
         conflict synthesis""",
     "board/plans": "plan step",
     "board/projects": "project project_alias repository",
-    "board/tasks": "task edge lease delivery artifact attachment gate gated question excused log",
+    "board/tasks": """task edge lease delivery artifact attachment gate gated question excused log
+        approval""",
+    "board/duties": "duty",
+    "board/landing": "landing candidate",
     "board/needs": "trouble",
     "board/upkeep": "job_run activity",
 }

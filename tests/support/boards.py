@@ -88,9 +88,9 @@ class Agent:
     def next(self, **fields):
         return self.post("/v1/tasks/next", **fields)["task_id"]
 
-    def work(self, task, content="done"):
+    def work(self, task, content="done", **fields):
         self.do("claim", task)
-        return self.do("deliver", task, content=content)
+        return self.do("deliver", task, content=content, **fields)
 
     def say(self, body="Hello", thread=None, **fields):
         """Post in `thread`, or start one, and return the post."""

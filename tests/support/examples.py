@@ -5,6 +5,7 @@ from itertools import count
 
 from tallyboard.core.kernel.identity import Role
 from tests.support.boards import ACCEPTANCE
+from tests.support.fleet import candidate_for, some_hash
 
 STEP = {"key": "a", "title": "Step", "acceptance": ACCEPTANCE}
 
@@ -99,6 +100,46 @@ class Scene:
         self.operator.add(project=key)
         return {"project": key}
 
+    def duty(self):
+        which = {"duty": fresh("duty")}
+        return which | {"fence": self.caller.post(f"/v1/duties/{which['duty']}/take")["fence"]}
+
+    def lander(self):
+        project = fresh("landing")
+        self.caller.call("PUT", f"/v1/projects/{project}/landing", base="origin/main")
+        self.caller.post("/v1/duties/land/take", project=project)
+        return {"project": project, "fence": 1}
+
+    def queued(self):
+        lander = self.lander()
+        self.task = self.operator.add(project=lander["project"])
+        delivery = self.operator.work(self.task, commit=some_hash())["delivery_id"]
+        self.operator.do("accept", self.task)
+        return lander | {"delivery_id": delivery}
+
+    def redone(self):
+        queued = self.queued()
+        path = f"/v1/projects/{queued['project']}/landing/return"
+        self.caller.post(
+            path, fence=1, delivery_id=queued["delivery_id"], cause="check", notes="No"
+        )
+        again = self.operator.work(self.task, commit=some_hash())["delivery_id"]
+        return queued | {"delivery_id": again, "content": "diff"}
+
+    def candidate(self):
+        queued = self.queued()
+        return candidate_for(queued.pop("delivery_id")) | queued
+
+    def recorded(self):
+        project = (fields := self.candidate()).pop("project")
+        self.recorded_as = self.caller.post(f"/v1/projects/{project}/candidates", **fields)
+        return {"project": project, "fence": 1, "candidate": self.recorded_as["id"], "landed": True}
+
+    def landed(self):
+        path = "/v1/projects/{project}/candidates/{candidate}/settle".format(**self.recorded())
+        self.caller.post(path, fence=1, landed=True)
+        return {"task": self.task}
+
     def entry(self):
         return {"entry": self.caller.remember(fresh("A fact"))}
 
@@ -172,6 +213,22 @@ EXAMPLES = {
     "list_needs": _nothing,
     "report_trouble": lambda _: {"name": "worker", "kind": "paused", "reason": "Logged out"},
     "clear_trouble": lambda _: {"name": "worker"},
+    "take_duty": lambda _: {"duty": fresh("duty")},
+    "renew_duty": Scene.duty,
+    "release_duty": Scene.duty,
+    "list_duties": _nothing,
+    "start_landing": lambda _: {"project": fresh("landing"), "base": "origin/main"},
+    "stop_landing": lambda scene: {"project": scene.recorded()["project"]},
+    "get_merge_queue": lambda scene: {"project": scene.queued()["project"]},
+    "mark_testing": lambda scene: scene.lander() | {"deliveries": []},
+    "hold_delivery": lambda scene: scene.queued() | {"cause": "protected", "notes": "tally.toml"},
+    "return_delivery": lambda scene: scene.queued() | {"cause": "conflict", "notes": "a.py"},
+    "report_merged": lambda scene: scene.queued() | {"commit": some_hash()},
+    "compare_delivery": Scene.redone,
+    "record_candidate": Scene.candidate,
+    "settle_candidate": Scene.recorded,
+    "revert_task": Scene.landed,
+    "trace_commit": lambda scene: scene.landed() and {"commit": scene.recorded_as["commit"]},
     "find_repositories": lambda _: {"location": "example.test/a/app", "name": "app"},
     "link_repository": lambda _: {"location": "example.test/a/app", "name": "app"},
     "feature_task": _public_task,

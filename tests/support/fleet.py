@@ -1,5 +1,7 @@
 """What the tests of workers, questions and landing share."""
 
+import secrets
+
 from tallyboard.core.sessions import joining, session_key
 from tests.support.boards import Agent
 
@@ -12,3 +14,23 @@ def join(sponsor, name="coder"):
 def needs(agent, *fields, **filters):
     items = agent.get("/v1/needs", **filters)["items"]
     return [tuple(each[name] for name in fields or ("kind", "task")) for each in items]
+
+
+def some_hash():
+    return secrets.token_hex(20)
+
+
+def candidate_for(*deliveries, protected=False):
+    """The fields of a candidate whose commits are made up."""
+    changes = [
+        {"delivery_id": x, "commit": some_hash(), "protected": protected} for x in deliveries
+    ]
+    check = {"command": "make test", "exit_code": 0, "log_sha256": secrets.token_hex(32)}
+    ticket = f"refs/tally/landing/{some_hash()}"
+    return {
+        "onto": some_hash(),
+        "tree": some_hash(),
+        "changes": changes,
+        "check": check,
+        "ticket": ticket,
+    }

@@ -27,6 +27,15 @@ INVARIANTS = {
         SELECT number FROM task
         WHERE status = 'delivered' AND number NOT IN (SELECT task FROM delivery WHERE pending)
     """,
+    "a delivery is being pushed exactly while it is pending in an unsettled candidate": """
+        SELECT g.delivery FROM landing g JOIN delivery d ON d.number = g.delivery
+        LEFT JOIN candidate c ON c.number = g.candidate
+        WHERE (g.state IS 'pushing') != (c.state IS 'pushing' AND d.pending)
+    """,
+    "a delivery that has landed is accepted": """
+        SELECT g.delivery FROM landing g JOIN delivery d ON d.number = g.delivery
+        WHERE g.state = 'landed' AND d.verdict IS NOT 'accepted'
+    """,
     "a delivery points to its journal row": """
         SELECT id FROM delivery d WHERE id != (
             SELECT json_extract(body, '$.delivery_id') FROM journal WHERE seq = d.seq

@@ -12,6 +12,7 @@ _LISTED = """
     tasks.posting tasks.listing tasks.details tasks.editing tasks.queue tasks.leases
     tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts tasks.importing
     tasks.handoff tasks.excuses tasks.questions tasks.steering tasks.logs briefing.bundle
+    landing.queue landing.reports landing.candidates landing.reverts landing.tracing duties.duties
     needs.listing needs.troubles
     plans.creating plans.reading plans.room plans.budgets plans.runs plans.campaigns
     plans.reports plans.gates plans.deciding routing.router

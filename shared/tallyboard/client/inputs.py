@@ -40,6 +40,12 @@ class ImportedTaskDict(TypedDict, total=False):
     children: list[str]
 
 
+class CandidateChangeDict(TypedDict, total=False):
+    delivery_id: Required[str]
+    commit: Required[str]
+    protected: bool
+
+
 class BudgetDict(TypedDict, total=False):
     calls: int | None
     seconds: int | None

@@ -404,13 +404,21 @@ class Methods(Connected):
 
     @calls
     def accept_task(
-        self, *, task: str | int, notes: str | None = None, delivery_id: str | None = None
+        self,
+        *,
+        task: str | int,
+        notes: str | None = None,
+        delivery_id: str | None = None,
+        no_land: bool = False,
     ) -> types.Task:
         """Accept a task's delivery. Without one, this marks work that was done elsewhere.
+
+        In a project that lands, a delivery that names a commit is queued, and accepted when it lands.
 
         task: The task's id or number.
         delivery_id: The delivery that was reviewed. The default is the one that waits for a
             verdict.
+        no_land: Accept it at once, and leave the base as it is.
         """
 
     @calls
@@ -556,7 +564,7 @@ class Methods(Connected):
 
     @calls
     def resume_task(self, *, task: str | int) -> types.Task:
-        """Let a task go on that was stopped, or that waits for a person after too many free tries.
+        """Let a task go on that was stopped, or that waits for a person after free tries or returns.
 
         task: The task's id or number.
         """
@@ -595,6 +603,171 @@ class Methods(Connected):
         """
 
     @calls
+    def start_landing(
+        self, *, project: str, base: str, review: Literal["human", "agent"] = "human"
+    ) -> types.Project:
+        """Record that a project lands. From now on, approving a commit queues it.
+
+        base: Such as `origin/main`.
+        review: With `agent`, a session's verdict counts too.
+        """
+
+    @calls
+    def stop_landing(self, *, project: str) -> types.Project:
+        """Accept this project's deliveries at once again, until a worker starts under `[land]`.
+
+        What was queued waits for a verdict. An unsettled push is given up, so look at the base first.
+        """
+
+    @calls
+    def get_merge_queue(self, *, project: str) -> types.MergeQueue:
+        """Read a project's merge queue. It leaves out what a gate or a pause holds."""
+
+    @calls
+    def mark_testing(self, *, project: str, fence: int, deliveries: list[str]) -> types.Marked:
+        """Say which queued deliveries the check is running on, in place of any others.
+
+        fence: That of your `land` duty for the project.
+        """
+
+    @calls
+    def hold_delivery(
+        self,
+        *,
+        project: str,
+        fence: int,
+        delivery_id: str,
+        cause: Literal["protected", "empty"],
+        notes: str,
+    ) -> types.Delivery:
+        """Take a delivery out of the queue until it has the approval that it needs.
+
+        fence: That of your `land` duty for the project.
+        cause: A protected path needs an approver. A commit that changes nothing needs a person.
+        """
+
+    @calls
+    def return_delivery(
+        self,
+        *,
+        project: str,
+        fence: int,
+        delivery_id: str,
+        cause: Literal["conflict", "check"],
+        notes: str,
+    ) -> types.Delivery:
+        """Send a delivery back to an agent, at no cost. The third return waits for a person.
+
+        fence: That of your `land` duty for the project.
+        notes: The files in conflict, or the check's output.
+        """
+
+    @calls
+    def report_merged(
+        self, *, project: str, fence: int, delivery_id: str, commit: str
+    ) -> types.Delivery:
+        """Say that the base has a queued change already. Its task is accepted.
+
+        fence: That of your `land` duty for the project.
+        commit: A commit of the base that has the change.
+        """
+
+    @calls
+    def compare_delivery(
+        self,
+        *,
+        project: str,
+        fence: int,
+        delivery_id: str,
+        content: str,
+        encoding: Literal["utf-8", "base64"] = "utf-8",
+    ) -> types.Delivery:
+        """Say how work that was returned and done again differs from what was approved.
+
+        fence: That of your `land` duty for the project.
+        content: The diff from the work that was last approved. If it is empty, that approval
+            stands.
+        """
+
+    @calls
+    def record_candidate(
+        self,
+        *,
+        project: str,
+        fence: int,
+        onto: str,
+        changes: Sequence[types.CandidateChange | types.CandidateChangeDict],
+        tree: str,
+        check: types.CheckRun | types.CheckRunDict,
+        ticket: str,
+    ) -> types.LandingCandidate:
+        """Say what you are about to push. Each change's approval, gates and pause are checked again.
+
+        Until it is settled, its tasks cannot be accepted, rejected, closed or edited.
+
+        fence: That of your `land` duty for the project.
+        changes: In order. The check ran on the last one's commit.
+        ticket: The git ref that the push deletes as it moves the base. Once it is gone, the push
+            fails.
+        """
+
+    @calls
+    def settle_candidate(
+        self, *, project: str, fence: int, candidate: str, landed: bool
+    ) -> types.LandingCandidate:
+        """Say whether the base has the candidate. Its tasks are accepted, or else queued again.
+
+        fence: That of your `land` duty for the project.
+        landed: False only once you have made sure that its push cannot succeed.
+        """
+
+    @calls
+    def revert_task(self, *, task: str | int, notes: str | None = None) -> types.Claimed:
+        """Post an urgent task to revert what a task landed, and take its lease for two minutes.
+
+        Deliver the revert, or leave it to a worker. When it lands, the first task opens again.
+
+        task: The task's id or number.
+        notes: Why, for the agent that takes the task up again.
+        """
+
+    @calls
+    def trace_commit(self, *, commit: str) -> types.Trace:
+        """Find the task, agent, cost, approval and check of a commit that the queue landed.
+
+        commit: Its hash, or the start of that.
+        """
+
+    @calls
+    def take_duty(
+        self, *, duty: str, project: str | None = None, ttl_seconds: int = 30
+    ) -> types.Duty:
+        """Take a duty that nobody holds, under a new fence.
+
+        duty: Its name, such as `land`.
+        """
+
+    @calls
+    def renew_duty(
+        self, *, duty: str, project: str | None = None, fence: int, ttl_seconds: int = 30
+    ) -> types.Duty:
+        """Keep a duty that you hold, for `ttl_seconds` from now.
+
+        duty: Its name, such as `land`.
+        """
+
+    @calls
+    def release_duty(self, *, duty: str, project: str | None = None, fence: int) -> types.Duty:
+        """Give up a duty, so that another can take it at once.
+
+        duty: Its name, such as `land`.
+        """
+
+    @calls
+    def list_duties(self) -> types.Duties:
+        """List the duties that are held."""
+
+    @calls
     def list_needs(self, *, project: str | None = None) -> types.Needs:
         """List what has stopped and waits for a person, each with its reason and what to do."""
 
@@ -606,12 +779,15 @@ class Methods(Connected):
         project: str | None = None,
         kind: Literal["paused", "stuck", "flaky"],
         reason: str,
+        task: int | None = None,
         until: int | None = None,
         ttl_seconds: int = 86400,
     ) -> types.Noted:
         """Say what holds up a worker or a lander. It shows in the needs until it is cleared.
 
         name: Whoever reports the same trouble uses the same name.
+        task: The number of a delivered task that it is about. It is over once that task has moved
+            on.
         until: When the program will try again by itself.
         ttl_seconds: It is dropped after this long, in case nobody is left to clear it.
         """
@@ -719,11 +895,15 @@ class Methods(Connected):
         budget: types.Budget | types.BudgetDict | None = None,
         context: str | None = None,
         frame: types.GivenFrame | types.GivenFrameDict | None = None,
+        review: Literal["auto"] | None = None,
+        approve_plan: bool = False,
     ) -> types.Planned:
         """Start a plan that holds one planning task, which any worker with a model expands.
 
         context: Background for every task, such as an earlier run's capsule.
         frame: From your own roster. The default is from the board's.
+        review: If a person sends `auto`, the run's code lands with no review.
+        approve_plan: Hold its tasks at a gate, once they are planned.
         """
 
     @calls
@@ -758,7 +938,8 @@ class Methods(Connected):
 
         Accepted features keep their text and results. An unfinished one that is left out is closed.
 
-        review: For the features that are new.
+        review: For the features that are new. Code lands with no review only if a person sends
+            `auto`.
         """
 
     @calls

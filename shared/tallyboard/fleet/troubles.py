@@ -18,6 +18,7 @@ class Trouble:
     client: Client
     name: str
     project: str | None
+    task: int | None = None
 
     def report(
         self, kind: Literal["paused", "stuck", "flaky"], reason: str, until: float | None = None
@@ -27,6 +28,7 @@ class Trouble:
                 name=self.name,
                 project=self.project,
                 kind=kind,
+                task=self.task,
                 reason=inert(reason)[:MAX_REASON],
                 until=None if until is None else round(until),
             )

@@ -12,7 +12,7 @@ from tests.support.boards import ACCEPTANCE
 NOT_JOURNALLED = {
     "the ledger itself, which the chain covers": "journal seal checkpoint",
     "plumbing": "op migration idempotency rate job_run repository",
-    "liveness, or text that expires": "ack presence note story capture log trouble excused",
+    "liveness, or text that expires": "ack presence note story capture log trouble excused duty",
     "indexes and counts that follow from other tables": """document term entry_text searchable
         entry_scope activity""",
 }
@@ -33,7 +33,14 @@ EXEMPT = {
     "reply": {"number": POSITION},
     "project": {
         "number key display_name description repo created_at": NOT_YET,
-        "paused_at paused_by pause_notes": NOT_YET,
+        "paused_at paused_by pause_notes lands_on land_review": NOT_YET,
+    },
+    "task": {"auto_chosen": "It follows from who made the last edit to `review`."},
+    "approval": {"delivery agent task_revision approved_at notes": NOT_YET},
+    "candidate": {"number id project state onto commit_id tree ticket checked checked_by": NOT_YET},
+    "landing": {
+        """delivery state weight_needed candidate approved_by lander reverted_by commit_id
+        changes_sha256 cause notes""": NOT_YET
     },
     "project_alias": {"alias project": NOT_YET},
     "attachment": {"task sha256 name agent": NOT_YET},
@@ -46,7 +53,8 @@ EXEMPT = {
     "claim": {"number id project agent scope scope_type exclusive created_at expires_at": NOT_YET},
     "plan": {
         """number id kind campaign_id project author created_at calls started_at max_calls
-        max_seconds context_tokens title notes frame request context""": NOT_YET
+        max_seconds context_tokens title notes frame request context auto_chosen
+        approve_plan""": NOT_YET
     },
     "step": {"task plan key role rank order_only owner reported declared": NOT_YET},
 }

@@ -35,9 +35,11 @@ LOWEST_ROLE = {
         get_consistency list_records get_overview list_changes get_workload refund_attempt
         ask_question answer_question stop_task resume_task pause_project resume_project append_log
         get_log comment_on_task list_comments list_needs report_trouble clear_trouble
-        find_repositories link_repository""",
+        find_repositories link_repository start_landing get_merge_queue mark_testing hold_delivery
+        return_delivery report_merged compare_delivery record_candidate settle_candidate
+        revert_task trace_commit take_duty renew_duty release_duty list_duties""",
     Role.OPERATOR: """set_sponsor feature_task trust_task list_notes reply_to_note promote_note
-        get_activity run_sweep set_approver redact change_ledger_key""",
+        get_activity run_sweep set_approver redact change_ledger_key stop_landing""",
 }
 OPERATOR_IS_REFUSED = {"rotate_key": "Its key is a setting."}
 

@@ -122,7 +122,7 @@ def test_service_is_written_started_and_removed(tmp_path, monkeypatch):
 
 
 def test_launchd_agent_keeps_the_command_running():
-    agent = plistlib.loads(service.launchd(["tally", "<serve>"]).text.encode())
+    agent = plistlib.loads(service.launchd(service.Job(["tally", "<serve>"])).text.encode())
     assert (agent["ProgramArguments"], agent["KeepAlive"]) == (["tally", "<serve>"], True)
 
 

@@ -28,6 +28,8 @@ class ToolContext:
     """Gives a path from its repository's root, and that one's project, if the files can be seen."""
     pin: Callable[[str], str] | None = None
     """Gives the hash of a commit's name, if the repository can be seen and has that name."""
+    share: Callable[[str, str], str | None] = lambda task, commit: None
+    """Pushes a task's commit, if its repository lands. Gives a warning if that failed."""
 
     def commit_hash(self, name: str) -> str:
         """A name such as HEAD can move, and means another commit to whoever reviews the work."""

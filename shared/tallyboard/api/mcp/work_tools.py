@@ -65,6 +65,7 @@ def _describe_delivery(context: ToolContext, delivery: Delivery, with_content: b
         block("Commit", delivery.commit),
         block("Not checked", delivery.notes, 500),
         block("Verdict's notes", delivery.verdict_notes, 500),
+        block("Landing", delivery.landing.notes if delivery.landing else None, 2000),
     )
 
 
@@ -212,10 +213,12 @@ def deliver_task(
 ) -> str:
     """Hand back the result of a task you hold. notes: what you did not check."""
     commit = commit and context.commit_hash(commit)
+    warning = context.share(task, commit) if commit else None
     delivered = context.call(
         deliveries.deliver_task, task=task, content=content, notes=notes, commit=commit, fence=fence
     )
-    return f"Delivered. The task is {delivered.status}." + (f" Commit: {commit}" if commit else "")
+    said = f"Delivered. The task is {delivered.status}." + (f" Commit: {commit}" if commit else "")
+    return lines(said, warning or "")
 
 
 @tool("destroys", by_default=True)
@@ -231,7 +234,8 @@ def review_task(
         raise TallyError("CONFLICT", "Nothing has been delivered. Use take_task and deliver_task.")
     operation = verdicts.accept_task if verdict == "accept" else verdicts.reject_task
     judged = context.call(operation, task=task, notes=notes, delivery_id=delivery_id)
-    return f"Task #{judged.number} is {judged.status}."
+    standing = "queued to land" if "landing" in judged.waiting_for else judged.status
+    return f"Task #{judged.number} is {standing}."
 
 
 @tool("destroys")

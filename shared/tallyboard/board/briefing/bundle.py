@@ -9,6 +9,7 @@ from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.artifacts import excerpt, excerpt_text
 from tallyboard.board.tasks.history import REASON, STARTS_AFTER
 from tallyboard.board.tasks.holds import GATE_STATUS, GATES_OF
+from tallyboard.board.tasks.landings import NOTES
 from tallyboard.board.tasks.models import OneTask, Status
 from tallyboard.board.tasks.status import (
     HELD,
@@ -173,7 +174,7 @@ def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
             "d.number",
             f"""d.agent || ', ' || {STANDING} || iif({OUTDATED}, ' (made for an earlier text)', '')
                 || coalesce(': ' || substr(d.verdict_notes, 1, 2000), '')""",
-            _result(tokens, "10"),
+            f"coalesce(hex({NOTES} || char(10, 10)), '') || coalesce({_result(tokens, '10')}, '')",
             "FROM delivery d WHERE d.task = @task ORDER BY d.number DESC LIMIT 3",
             "d.untrusted",
         ),

@@ -33,6 +33,7 @@ NEWS = listed(
     *("task.closed", "claim.overlapped", "entry.replied", "conflict.raised", "task.handed_off"),
     *("gate.raised", "gate.announced", "gate.approved", "gate.rejected", "gate.expired"),
     *("question.asked", "question.answered", "task.stopped", "task.resumed"),
+    *("task.approved", "task.held", "task.returned"),
 )
 ASSIGNS = "(json_type(j.body, '$.assignee') = 'text' OR json_type(j.body, '$.reviewer') = 'text')"
 # An imported issue that is finished, or a draft, is no news. Nor is an edit that names nobody.

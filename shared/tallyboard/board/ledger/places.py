@@ -18,6 +18,7 @@ class Place(NamedTuple):
 
 
 ITS_TASK = "(SELECT number FROM task WHERE id = :subject)"
+_ITS_DELIVERIES = f"SELECT number FROM delivery WHERE task = {ITS_TASK}"
 _BY_ID = "id = :subject"
 _VERDICT = Place("delivery", "id = :old ->> 'delivery_id'", "notes=verdict_notes")
 _TASK_TEXT = " ".join(f"{name}={x.column}" for name, x in STORED.items() if x.redactable)
@@ -28,6 +29,8 @@ PLACES = {
         "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model summary"
     ),
     "task.accepted task.rejected": _VERDICT,
+    "task.approved": Place("approval", f"delivery IN ({_ITS_DELIVERIES})", "notes"),
+    "task.held task.returned": Place("landing", f"delivery IN ({_ITS_DELIVERIES})", "notes"),
     "task.attached": Place("attachment", f"task = {ITS_TASK}", "name"),
     "question.asked": Place("question", "id = :old ->> 'id'", "question=text options"),
     "question.answered": Place("question", "id = :old ->> 'id'", "notes=answer"),

@@ -47,6 +47,8 @@ class Receipt(Statement):
     note: str
     verifier_key: str
     """Only a hint: get the key from the board's site."""
+    landing: dict[str, Any] | None = None
+    """What the verdict's entry says of the landing. A verifier derives this again too."""
 
 
 class Rows(Result):
@@ -82,6 +84,11 @@ def state(entries: list[Proven]) -> Statement:
     )
 
 
+def landing_in(entries: list[Proven]) -> dict[str, Any] | None:
+    found: dict[str, Any] | None = json.loads(entries[-1].body_text or "{}").get("landing")
+    return found
+
+
 @operation("GET /v1/deliveries/{delivery}/receipt", role=Role.GUEST)
 def get_receipt(batch: ReadBatch, request: OneDelivery) -> Answer[Receipt]:
     """Get the signed proof that the board recorded a delivery, and its verdict if it has one."""
@@ -111,6 +118,7 @@ def get_receipt(batch: ReadBatch, request: OneDelivery) -> Answer[Receipt]:
             for row in batch.board.read(read).rows
         ]
         signed: dict[str, Any] = {"note": head.note, "verifier_key": head.verifier_key}
-        return Receipt(**dict(state(entries)) | signed, format=FORMAT, entries=entries)
+        said: dict[str, Any] = dict(state(entries)) | {"landing": landing_in(entries)}
+        return Receipt(**said | signed, format=FORMAT, entries=entries)
 
     return Answer(Receipt, HEAD, finish)

@@ -4,8 +4,11 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
+from tallyboard.board.landing.lander import DUTY
 from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.tasks.approvals import IS_EMPTY_HANDED, MAX_RETURNS
 from tallyboard.board.tasks.holds import GATE_STATUS, MAX_FREE_TRIES
+from tallyboard.board.tasks.queueing import AWAITS_A_LANDER, DELIVERED_TO_LAND, MUST_LAND, landing
 from tallyboard.board.tasks.status import LAPSED_LEASES, STATUS, TO_REVIEW
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Key, Request, Result
@@ -14,6 +17,7 @@ from tallyboard.core.kernel.operation import operation
 
 MAX_OF_A_KIND = 100
 MAX_REASON = 1000
+UNATTENDED_SECONDS = 600
 
 
 class ListNeeds(Request):
@@ -84,6 +88,18 @@ _IS_THE_CALLERS = (
     """(@agent = 'operator' OR NOT t.by_guest AND coalesce(t.reviewer, @agent) = @agent)"""
 )
 
+_BEFORE_LANDING = f"""coalesce(CASE
+    WHEN {landing("cause")} NOT NULL THEN {landing("notes")}
+    WHEN d.untrusted AND {MUST_LAND} THEN 'It is a guest''s. It cannot land until the operator runs'
+        || ' `tally task trust ' || t.number || ' --delivery-id ' || d.id || '`.'
+    WHEN {IS_EMPTY_HANDED} THEN 'It changes no file.'
+    WHEN {landing("changes_sha256")} NOT NULL THEN 'It has changed since it was approved.'
+END || char(10), '')"""
+_QUEUED_AT = """coalesce(
+    (SELECT max(approved_at) FROM approval WHERE delivery = d.number), d.delivered_at
+)"""
+_LONG_AGO = f"@now - {UNATTENDED_SECONDS}"
+
 SOURCES = (
     Source(
         "FROM project p WHERE p.paused_at NOT NULL",
@@ -97,10 +113,27 @@ SOURCES = (
         ("tally resume --project {project}",),
     ),
     Source(
-        "FROM trouble r WHERE r.expires_at > @now",
-        {name: f"r.{name}" for name in ("kind", "reason", "since", "until")}
+        """FROM trouble r WHERE r.expires_at > @now
+            AND coalesce((SELECT status = 'delivered' FROM task WHERE number = r.task), true)""",
+        {name: f"r.{name}" for name in ("kind", "task", "reason", "since", "until")}
         | {"project": "nullif(r.project, '')", "title": "r.name"},
         ("tally needs --dismiss {title}",),
+    ),
+    Source(
+        f"""FROM project p INDEXED BY project_landing WHERE p.lands_on NOT NULL AND NOT EXISTS (
+            SELECT 1 FROM duty
+            WHERE project = p.key AND name = '{DUTY}' AND expires_at > {_LONG_AGO}
+        ) AND EXISTS (
+            SELECT 1 {DELIVERED_TO_LAND} AND j.key = p.key AND {AWAITS_A_LANDER}
+                AND {_QUEUED_AT} < {_LONG_AGO}
+        )""",
+        {
+            "kind": "'stuck'",
+            "project": "p.key",
+            "title": "'Nothing is landing ' || p.key",
+            "reason": "'Approved work waits for ' || p.lands_on || ', and no lander is running.'",
+        },
+        ("tally up", "tally land --until-empty"),
     ),
     _on_task(
         "question",
@@ -130,7 +163,7 @@ SOURCES = (
         _on_task(
             "review",
             f"{rows} AND {_IS_THE_CALLERS}",
-            _waiting("coalesce(summary, 'Delivered by ' || agent || '.')"),
+            _waiting(f"{_BEFORE_LANDING} || coalesce(summary, 'Delivered by ' || agent || '.')"),
             *("tally task diff {task}", "tally task accept {task}"),
             "tally task reject {task} --notes TEXT",
             since=_waiting("delivered_at"),
@@ -143,6 +176,15 @@ SOURCES = (
         _held("stopped"),
         "'It was stopped.'",
         "tally resume {task}",
+        since=_last_lease("ended_at"),
+    ),
+    _on_task(
+        "stuck",
+        _held("returns"),
+        f"""'It could not land, {MAX_RETURNS} times. ' || coalesce((
+            SELECT {landing("notes")} FROM delivery d WHERE task = t.number ORDER BY number DESC
+        ), '')""",
+        *("tally task show {task}", "tally resume {task}", "tally task close {task}"),
         since=_last_lease("ended_at"),
     ),
     _on_task(

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, WriteBatch
-from tallyboard.core.kernel.fields import Key, Notes, Request, Result, Time
+from tallyboard.core.kernel.fields import Count, Key, Notes, Request, Result, Time
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.masking import masked
 from tallyboard.core.kernel.operation import operation
@@ -21,6 +21,8 @@ class OneTrouble(Request):
 class ReportTrouble(OneTrouble):
     kind: Literal["paused", "stuck", "flaky"]
     reason: Notes
+    task: Count | None = None
+    """The number of a delivered task that it is about. It is over once that task has moved on."""
     until: Time | None = None
     """When the program will try again by itself."""
     ttl_seconds: Annotated[int, Field(ge=1, le=14 * 86400)] = 86400
@@ -39,10 +41,13 @@ def report_trouble(batch: WriteBatch, request: ReportTrouble) -> Answer[Noted]:
     """Say what holds up a worker or a lander. It shows in the needs until it is cleared."""
     batch.bind(**dict(request) | {"reason": masked(request.reason, batch.settings)})
     batch.run(f"""
-        INSERT INTO trouble (project, name, kind, agent, since, until, expires_at, reason)
-        VALUES ({ITS_PROJECT}, :name, :kind, @agent, @now, :until, @now + :ttl_seconds, :reason)
+        INSERT INTO trouble (project, name, kind, agent, since, until, expires_at, reason, task)
+        VALUES (
+            {ITS_PROJECT}, :name, :kind, @agent, @now, :until, @now + :ttl_seconds, :reason,
+            (SELECT number FROM task WHERE number = :task)
+        )
         ON CONFLICT (project, name) DO UPDATE SET
-            kind = :kind, agent = @agent, until = :until, reason = :reason,
+            kind = :kind, agent = @agent, until = :until, reason = :reason, task = excluded.task,
             since = iif(expires_at > @now, since, @now), expires_at = excluded.expires_at
     """)
     return Answer(Noted, "'{}'")

@@ -68,7 +68,7 @@ class DeclareCampaign(Request):
     title: Title
     projects: Annotated[list[CampaignProject], Field(min_length=1, max_length=MAX_PROJECTS)]
     review: Review = "auto"
-    """For the features that are new."""
+    """For the features that are new. Code lands with no review only if a person sends `auto`."""
 
 
 def _steps(request: DeclareCampaign) -> tuple[list[dict[str, Any]], list[list[str]]]:
@@ -131,6 +131,8 @@ def declare_campaign(batch: WriteBatch, request: DeclareCampaign) -> Answer[Plan
     retitled = f"UPDATE plan SET title = :title WHERE id = {PLAN_ID} AND title != :title"
     batch.run(retitled, title=request.title)
     batch.record("plan.edited", "p.id", json_object("p", "title"), f"{THIS_PLAN} AND changes()")
+    if request.given().get("review") == "auto":
+        steps.choose_auto(batch)
     steps.add_steps(batch, declared)
     update_steps(batch)
     return answer_planned(batch, waves)

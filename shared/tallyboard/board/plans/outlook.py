@@ -74,7 +74,9 @@ def _advice(plan: dict[str, Any], status: str) -> tuple[list[str], dict[str, lis
         actions.append(f"Decide gate {gate['number']}: tally gate show {gate['number']}")
     if refused := some("blocked", gate="rejected"):
         actions.append(f"Close {named(refused)}, or change them and ask again: tally gate raise")
-    if review := some("review"):
+    if queued := some("review", queued=True):
+        actions.append(f"Land {named(queued)}: tally land --until-empty")
+    if review := some("review", queued=False):
         actions.append(f"Review {named(review)}: tally task show {review[0]['number']}")
     if (ready := some("ready")) and not plan["spent"]:
         actions.append(f"Work on {named(ready)}: tally plan run {number} --cmd CMD")

@@ -10,6 +10,7 @@ from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.board.routing.frames import Frame
 from tallyboard.board.tasks.holds import GATE_STATUS, GATES_OF
 from tallyboard.board.tasks.models import Status
+from tallyboard.board.tasks.queueing import IS_QUEUED
 from tallyboard.board.tasks.readiness import READY
 from tallyboard.board.tasks.status import ATTEMPTS, HELD, STATUS, WITH_LEASE, result_of
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
@@ -98,6 +99,7 @@ STEP = json_object(
     task_id="t.id",
     status=STATUS,
     ready=READY,
+    queued=f"t.status = 'delivered' AND {IS_QUEUED}",
     attempts=ATTEMPTS,
     attempts_left=f"t.max_attempts - ({ATTEMPTS})",
     claimed_by=f"iif({HELD}, l.agent, NULL)",

@@ -1,6 +1,6 @@
 """Runs: a plan that starts as one request, and that a worker's model expands."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,7 @@ from tallyboard.board.routing.router import route
 from tallyboard.board.tasks import states
 from tallyboard.board.tasks.deliveries import DeliverTask, record_delivery
 from tallyboard.board.tasks.filters import PLAN_ID
-from tallyboard.board.tasks.gates import end_lapsed_gates
+from tallyboard.board.tasks.gates import end_lapsed_gates, gate_if
 from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.leases import HOLDS_LEASE
 from tallyboard.core.kernel.batches import Answer, WriteBatch
@@ -54,6 +54,10 @@ class StartRun(Request):
     """Background for every task, such as an earlier run's capsule."""
     frame: GivenFrame | None = None
     """From your own roster. The default is from the board's."""
+    review: Literal["auto"] | None = None
+    """If a person sends `auto`, the run's code lands with no review."""
+    approve_plan: bool = False
+    """Hold its tasks at a gate, once they are planned."""
 
 
 class ExpandRun(OnePlan):
@@ -72,6 +76,10 @@ class ExpandRun(OnePlan):
 
 
 PLANNING_TASK = f"(SELECT task FROM step WHERE plan = {PLAN_ID} AND role = 'planning')"
+TO_APPROVE = f"""
+    SELECT s.task FROM plan p CROSS JOIN step s ON s.plan = p.id
+    WHERE p.id = {PLAN_ID} AND p.approve_plan AND s.role != 'planning'
+"""
 IS_UNEXPANDED = Guard(
     f"@task IS NOT NULL AND (SELECT count(*) FROM step WHERE plan = {PLAN_ID}) = 1",
     refuse("CONFLICT", "Plan {plan} is not a run that waits to be expanded."),
@@ -87,6 +95,10 @@ def start_run(batch: WriteBatch, request: StartRun) -> Answer[Planned]:
     steps.insert_plan(
         batch, "run", title, request.project, request.budget, frame=frame.model_dump_json(), **texts
     )
+    if request.review:
+        steps.choose_auto(batch)
+    if request.approve_plan:
+        batch.run(f"UPDATE plan SET approve_plan = true WHERE id = {PLAN_ID}")
     planning = PlanTask(
         key=PLANNING,
         title=f"Plan: {title}",
@@ -135,4 +147,6 @@ def expand_run(batch: WriteBatch, request: ExpandRun) -> Answer[Planned]:
     )
     states.accept(batch, "@task", "auto", delivery)
     steps.add_steps(batch, declared, cause=f"(SELECT seq FROM delivery WHERE number = {delivery})")
+    titles = "".join(f"\n- {one_line(task.title)[:150]}" for task in request.tasks)
+    gate_if(batch, TO_APPROVE, f"Go ahead with this plan?{titles}")
     return answer_planned(batch, [[PLANNING], *waves])

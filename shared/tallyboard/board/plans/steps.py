@@ -14,6 +14,7 @@ from tallyboard.board.tasks.graph import LINKS, link
 from tallyboard.core.kernel.batches import ReadBatch, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Body, Reference, Request, Title, Word, to_json
 from tallyboard.core.kernel.identity import new_id
+from tallyboard.core.kernel.people import IS_A_PERSON
 from tallyboard.core.store.guards import Guard, refuse
 
 MAX_TASKS = 1000
@@ -110,6 +111,11 @@ def insert_plan(
     body = json_object("p", columns, frame="json(p.frame)", budget=BUDGET)
     batch.record("plan.created", "p.id", body, THIS_PLAN)
     batch.bind(plan=optional["campaign_id"] or plan_id)
+
+
+def choose_auto(batch: WriteBatch) -> None:
+    """The caller asks that this plan's code land with no review. Only a person's asking counts."""
+    batch.run(f"UPDATE plan SET auto_chosen = true WHERE id = {PLAN_ID} AND {IS_A_PERSON}")
 
 
 def as_steps(tasks: Sequence[PlanTask]) -> tuple[list[dict[str, Any]], list[list[str]]]:

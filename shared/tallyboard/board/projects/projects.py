@@ -30,6 +30,9 @@ class Project(Result):
     repo: str | None
     created_at: int
     paused_at: int | None = None
+    lands_on: str | None = None
+    """The base that its approved work lands on."""
+    land_review: str | None = None
 
 
 class ProjectPage(Page[Project]):
@@ -47,7 +50,7 @@ class PutProject(Request):
 
 PROJECT = json_object(
     "p",
-    "key display_name description repo created_at paused_at",
+    "key display_name description repo created_at paused_at lands_on land_review",
     aliases=json_array("alias", "FROM project_alias WHERE project = p.key ORDER BY alias"),
 )
 THIS_PROJECT = f"FROM project p WHERE p.key = {PROJECT_KEY}"
@@ -76,6 +79,20 @@ def set_paused(batch: WriteBatch, paused: bool, notes: str | None = None) -> Non
         json_object("p", "key", notes=":notes"),
         f"{THIS_PROJECT} AND changes()",
     )
+
+
+def set_base(batch: WriteBatch, base: str | None, review: str | None) -> None:
+    """With no base, the project does not land."""
+    batch.run(
+        f"""
+        UPDATE project SET lands_on = :lands_on, land_review = :land_review
+        WHERE key = {PROJECT_KEY} AND (lands_on, land_review) IS NOT (:lands_on, :land_review)
+        """,
+        lands_on=base,
+        land_review=review,
+    )
+    body = json_object("p", "key lands_on land_review")
+    batch.record("project.edited", "'project:' || p.key", body, f"{THIS_PROJECT} AND changes()")
 
 
 @operation("PUT /v1/projects/{key}", role=Role.MEMBER)

@@ -97,23 +97,30 @@ def store_bytes(batch: WriteBatch, data: bytes) -> str:
     return sha256
 
 
+_STORED = json_object(sha256=":sha256", size=":size", name=":name")
+
+
+def attach(batch: WriteBatch, data: bytes, name: str | None) -> None:
+    """Keep `data` on `@task`, and bind its `sha256`."""
+    batch.bind(size=len(data), name=name)
+    store_bytes(batch, data)
+    batch.run("""
+        REPLACE INTO attachment (task, sha256, name, agent) VALUES (@task, :sha256, :name, @agent)
+    """)
+    record_task(batch, "task.attached", _STORED)
+
+
 @operation("POST /v1/artifacts", role=Role.MEMBER, status=201)
 def put_artifact(batch: WriteBatch, request: PutArtifact) -> Answer[Stored]:
     """Store bytes under their SHA-256. Attaching the same bytes again only renames them."""
     data = decode(request.content, request.encoding, MAX_ARTIFACT_BYTES)
-    batch.bind(size=len(data), name=request.name)
-    if request.task is not None:
-        find_task(batch, request.task)
-    store_bytes(batch, data)
-    body = json_object(sha256=":sha256", size=":size", name=":name")
     if request.task is None:
-        batch.record("artifact.stored", "'sha256:' || :sha256", body, "WHERE changes()")
+        batch.bind(size=len(data), name=request.name)
+        store_bytes(batch, data)
+        batch.record("artifact.stored", "'sha256:' || :sha256", _STORED, "WHERE changes()")
     else:
-        batch.run("""
-            REPLACE INTO attachment (task, sha256, name, agent)
-            VALUES (@task, :sha256, :name, @agent)
-        """)
-        record_task(batch, "task.attached", body)
+        find_task(batch, request.task)
+        attach(batch, data, request.name)
     return Answer(Stored, json_object(sha256=":sha256", size=":size"))
 
 

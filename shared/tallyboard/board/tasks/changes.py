@@ -6,7 +6,9 @@ from tallyboard.board.tasks import graph, states
 from tallyboard.board.tasks.attempts import record_task
 from tallyboard.board.tasks.fields import MARKS, READ, STORED, TEXT_FIELDS
 from tallyboard.board.tasks.gates import ask_again
+from tallyboard.board.tasks.queueing import not_being_pushed
 from tallyboard.core.kernel.batches import WriteBatch, json_array, json_object
+from tallyboard.core.kernel.people import IS_A_PERSON
 
 _WORKING = """
     SELECT agent FROM lease WHERE task = t.number AND state = 'live'
@@ -35,6 +37,7 @@ def _concerned_if(condition: str) -> str:
 
 def change_fields(batch: WriteBatch, given: Mapping[str, object]) -> None:
     """Store and journal the fields and links of `@task` that are `given`, and already bound."""
+    batch.require(not_being_pushed("@task"))
     changes = [f"{field.column} = {field.value}" for name, field in STORED.items() if name in given]
     body = {name: read for name, read in READ.items() if name in given}
     told, unapproved = [], [graph.DEPENDENCIES_DIFFER] if "depends_on" in given else []
@@ -51,6 +54,9 @@ def change_fields(batch: WriteBatch, given: Mapping[str, object]) -> None:
     if "assignee" in given:
         former = batch.keep("former_assignee", "(SELECT assignee FROM task WHERE number = @task)")
         told.append(f"SELECT nullif({former}, t.assignee) AS agent")
+    if "review" in given:
+        by_a_program = "iif(review = :review AND reviewer IS NULL, auto_chosen, false)"
+        changes.append(f"auto_chosen = iif({IS_A_PERSON}, true, {by_a_program})")
     if "title" in given:
         changes.append("featured = iif(title = :title, featured, @agent = 'operator')")
         body["featured"] = MARKS["featured"]
@@ -81,6 +87,7 @@ def rewrite(batch: WriteBatch, values: Mapping[str, str], source: str, task: str
 
     Journal them afterwards, with `rewritten`.
     """
+    batch.require(not_being_pushed(f"SELECT {task} {source}"))
     changes = ", ".join(f"{STORED[name].column} = {value}" for name, value in values.items())
     reworded = " OR ".join(f"{x} IS NOT {values[x]}" for x in TEXT_FIELDS if x in values)
     batch.run(f"""

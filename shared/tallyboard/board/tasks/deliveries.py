@@ -1,6 +1,7 @@
 """Delivering work, and reading what was delivered."""
 
 import hashlib
+import re
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
@@ -8,12 +9,14 @@ from pydantic import StringConstraints, model_validator
 
 from tallyboard.board.tasks import artifacts, guests, states
 from tallyboard.board.tasks.access import find_task, rule
+from tallyboard.board.tasks.approvals import IS_EMPTY_HANDED
 from tallyboard.board.tasks.attempts import record_task
 from tallyboard.board.tasks.fields import Mode
 from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.leases import HOLDS_LEASE, UnderLease
 from tallyboard.board.tasks.models import Delivery, OneTask, Status, VerifyMode
+from tallyboard.board.tasks.queueing import LANDS, MUST_LAND
 from tallyboard.board.tasks.readiness import UNBLOCKED
 from tallyboard.board.tasks.reports import CheckRun, Spent, stored
 from tallyboard.board.tasks.status import THIS_TASK
@@ -27,6 +30,7 @@ from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
 from tallyboard.core.store.guards import Guard, refuse
 
 MAX_CONTENT_BYTES = 256 * KIB
+HASH = r"[0-9a-fA-F]{7,64}"
 MAX_GROUPS = 100
 MAX_AGENTS_PER_GROUP = 100
 
@@ -141,6 +145,15 @@ MAY_DELIVER = (
         refuse("CONFLICT", "Task {task} plans a run. Hand its tasks to expand_run instead."),
     ),
 )
+NEEDS_NO_HASH = rule(
+    f"t.mode = 'open' OR NOT {LANDS}",
+    refuse(
+        "INVALID_BODY",
+        "`commit` must be a hash, since this project lands the very commit that is approved. "
+        "Send what `git rev-parse HEAD` prints.",
+    ),
+    "NULL",
+)
 
 
 @operation("POST /v1/tasks/{task}/deliver", role=Role.GUEST)
@@ -151,10 +164,14 @@ def deliver_task(batch: WriteBatch, request: DeliverTask) -> Answer[Delivered]:
     batch.require(*MAY_DELIVER)
     if batch.by_guest:
         batch.require(guests.HAS_FEW_UNREVIEWED)
+    if request.commit and not re.fullmatch(HASH, request.commit):
+        batch.require(NEEDS_NO_HASH)
     end_lapsed_gates(batch)
     delivery = record_delivery(batch, request)
     if not batch.by_guest:
-        states.accept(batch, "@task", "auto", delivery, only_if=NEEDS_NO_REVIEW)
+        waits = MUST_LAND if request.commit else IS_EMPTY_HANDED
+        at_once = f"NOT EXISTS (SELECT 1 FROM delivery d WHERE d.id = :delivery_id AND {waits})"
+        states.accept(batch, "@task", "auto", delivery, only_if=f"{NEEDS_NO_REVIEW} AND {at_once}")
     answer = json_object(task_id="t.id", **RESULT)
     return Answer(Delivered, f"(SELECT {answer} FROM task t WHERE t.number = @task)")
 

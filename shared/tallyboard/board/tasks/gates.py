@@ -26,6 +26,14 @@ def put_gate(batch: WriteBatch, tasks: str, **asked: Any) -> str:
     return _insert(batch, values, tasks, "rejected", **asked)
 
 
+def gate_if(batch: WriteBatch, tasks: str, question: str) -> None:
+    """Put a gate with no deadline on `tasks`, if there are any."""
+    values = (
+        f"SELECT plan, NULL, 'reject', NULL, :question FROM step WHERE task IN ({tasks}) LIMIT 1"
+    )
+    _insert(batch, values, tasks, "rejected", question=question)
+
+
 def _insert(batch: WriteBatch, values: str, tasks: str, replacing: Decision, **args: Any) -> str:
     batch.bind(new_gate=(gate := new_id("gat")))
     batch.run(

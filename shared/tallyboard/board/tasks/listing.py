@@ -7,6 +7,7 @@ from tallyboard.board.tasks.access import task_number
 from tallyboard.board.tasks.fields import Visibility
 from tallyboard.board.tasks.filters import HAS_LABEL, IN_PLAN
 from tallyboard.board.tasks.models import Status, Task
+from tallyboard.board.tasks.queueing import IS_QUEUED
 from tallyboard.board.tasks.readiness import READY
 from tallyboard.board.tasks.status import (
     HELD,
@@ -67,8 +68,8 @@ def _conditions(batch: ReadBatch, filters: dict[str, object]) -> str:
     special = {
         "status": f"{STATUS} = :status",
         "ready": f"({READY}) = :ready",
-        "to_review": """:to_review = EXISTS (
-            SELECT 1 FROM delivery WHERE task = t.number AND pending
+        "to_review": f""":to_review = (
+            EXISTS (SELECT 1 FROM delivery WHERE task = t.number AND pending) AND NOT {IS_QUEUED}
         )""",
         "project": f"t.project = {PROJECT_KEY}",
         "label": HAS_LABEL,

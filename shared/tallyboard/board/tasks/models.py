@@ -72,6 +72,31 @@ class Usage(Result):
     cost_usd: float | None = None
 
 
+class Landing(Result):
+    state: str
+    """`waiting` for approval, `queued`, `testing`, `landed` or `returned`."""
+    commit: str | None = None
+    """The change's commit on the base."""
+    approved_by: str | None = None
+    cause: str | None = None
+    """Why it waits, `protected` or `empty`, or was returned, `conflict` or `check`."""
+    notes: str | None = None
+    changes_sha256: str | None = None
+    """An artifact: the diff from the work that was last approved to this."""
+    onto: str | None = None
+    """The base's commit before its batch."""
+    checked_commit: str | None = None
+    """The last commit of its batch, which the check ran on and the base moved to."""
+    tree: str | None = None
+    check: Check | None = None
+    checked_by: str | None = None
+    lander: str | None = None
+    by_hand: bool = False
+    """The lander found it on the base already, at `commit`, and ran no check."""
+    reverted_by: int | None = None
+    """The task that reverts it."""
+
+
 class Delivery(Result):
     id: str
     task_id: str
@@ -94,13 +119,15 @@ class Delivery(Result):
     is_result: bool = False
     """The task was accepted with it, and has not been reopened since."""
     standing: str = ""
-    """In words: `to review`, `accepted`, `rejected` or `passed over`."""
+    """In words: `to review`, `queued`, `returned`, `accepted`, `rejected` or `passed over`."""
     fence: int | None = None
     summary: str | None = None
     branch: str | None = None
     base: str | None = None
     check: Check | None = None
     usage: Usage | None = None
+    landing: Landing | None = None
+    """Null unless it names a commit in a project that lands."""
 
 
 class Question(Result):

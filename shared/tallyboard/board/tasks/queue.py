@@ -10,6 +10,7 @@ from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import WITHIN_BUDGET
 from tallyboard.board.tasks.leases import grant_lease
 from tallyboard.board.tasks.models import Task
+from tallyboard.board.tasks.queueing import AWAITS_A_LANDER, DELIVERED_TO_LAND
 from tallyboard.board.tasks.readiness import UNBLOCKED
 from tallyboard.board.tasks.status import HELD, LAPSED_LEASES
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
@@ -48,6 +49,8 @@ class Next(Result):
 
 class QueueState(Result):
     state: Literal["ready", "backing_off", "in_progress", "empty"]
+    landing: bool = False
+    """The merge queue has work, which can make more tasks ready."""
 
 
 def _wanted(batch: ReadBatch, request: Queue) -> str:
@@ -122,4 +125,8 @@ def queue_state(batch: ReadBatch, request: Queue) -> Answer[QueueState]:
         WHEN EXISTS ({in_progress}) THEN 'in_progress'
         ELSE 'empty'
     END"""
-    return Answer(QueueState, json_object(state=state))
+    its = [AWAITS_A_LANDER, "false" if batch.by_guest else "true"]
+    its += [f"j.key = {PROJECT_KEY}"] * bool(request.project)
+    its += [IN_PLAN] * (request.plan is not None)
+    landing = f"EXISTS (SELECT 1 {DELIVERED_TO_LAND} AND {' AND '.join(its)})"
+    return Answer(QueueState, json_object(state=state, landing=landing))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tallyboard.board.tasks.access import rule
 from tallyboard.board.tasks.holds import PAUSED, STALLED, held_by_gate, holding_gate, ungated
+from tallyboard.board.tasks.queueing import IS_QUEUED
 from tallyboard.board.tasks.status import STATUS
 from tallyboard.core.errors import TallyError
 from tallyboard.core.store.guards import Refusal, refuse
@@ -58,11 +59,10 @@ CONDITIONS = (
         _not_claimable("Task {task}'s project is paused. `tally resume` lets it go on."),
     ),
 )
-# What a task that is not open waits for. An accepted one waits for nothing.
+# What a task waits for that is neither open nor delivered. An accepted one waits for nothing.
 NOT_OPEN = {
     "draft": "publishing",
     "claimed": "delivery",
-    "delivered": "review",
     "failed": "reopening",
     "closed": "reopening",
 }
@@ -72,9 +72,10 @@ READY = f"{STATUS} = 'open' AND {UNBLOCKED}"
 
 _UNMET = " || ".join(f"iif({x.holds}, '', ',\"{x.waiting_for}\"')" for x in CONDITIONS)
 _BY_STATUS = " ".join(f"WHEN '{status}' THEN '\"{x}\"'" for status, x in NOT_OPEN.items())
-WAITING_FOR = f"""json(
-    '[' || CASE {STATUS} WHEN 'open' THEN substr({_UNMET}, 2) {_BY_STATUS} ELSE '' END || ']'
-)"""
+_IF_DELIVERED = f"""iif({IS_QUEUED}, '"landing"', '"review"')"""
+WAITING_FOR = f"""json('[' || CASE {STATUS}
+    WHEN 'open' THEN substr({_UNMET}, 2) WHEN 'delivered' THEN {_IF_DELIVERED} {_BY_STATUS} ELSE ''
+END || ']')"""
 
 
 def _claimed(args: Mapping[str, Any], holder: list[Any]) -> Exception:

@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from tallyboard.board.tasks.attempts import STATE, take_back
 from tallyboard.board.tasks.holds import ungated
+from tallyboard.board.tasks.landings import PROOF
+from tallyboard.board.tasks.queueing import landing, not_being_pushed
 from tallyboard.core.kernel.batches import WriteBatch, json_bool, json_object
 from tallyboard.core.kernel.kinds import Kind
 
@@ -18,6 +20,7 @@ AcceptedBy = Literal["review", "auto", "report"]
 def _move(
     batch: WriteBatch, tasks: str, kind: Kind, changes: str, passed_over: str, **more: Any
 ) -> None:
+    batch.require(not_being_pushed(tasks))
     batch.run(f"""
         UPDATE delivery SET pending = false WHERE task IN ({tasks}) AND pending AND {passed_over}
     """)
@@ -69,6 +72,7 @@ def accept(
     chosen = f"t.number IN ({tasks}) AND {only_if}"
     numbers = f"SELECT t.number FROM task t WHERE {chosen}"
     if by != "auto":  # Delivering has just ended the lease.
+        batch.require(not_being_pushed(numbers))
         take_back(batch, f"l.task IN ({numbers})", "The task was accepted without a delivery.")
     batch.bind(verdict_notes=notes)
     _mark_accepted(
@@ -88,14 +92,45 @@ def accept(
             verdict_notes = iif(number = {delivery}, :verdict_notes, NULL)
         WHERE task IN ({numbers}) AND pending
     """)
+    _accept_their_groups(batch, tasks)
+
+
+def accept_landed(batch: WriteBatch, deliveries: str) -> None:
+    """Accept the tasks of deliveries that have landed. The verdict is that of whoever approved."""
+    approver = landing("approved_by")
+    notes = f"(SELECT notes FROM approval WHERE delivery = d.number AND agent = {approver})"
+    _mark_accepted(
+        batch,
+        f"FROM delivery d CROSS JOIN task t ON t.number = d.task WHERE d.number IN ({deliveries})",
+        parent="d.seq",
+        actor=f"coalesce({approver}, @agent)",
+        by=f"iif({approver} IS NULL, 'auto', 'review')",
+        delivery_id="d.id",
+        notes=notes,
+        own_work=json_bool(f"d.agent = {approver}"),
+        landing=PROOF,
+    )
+    tasks = f"SELECT task FROM delivery WHERE number IN ({deliveries})"
+    batch.run(f"""
+        UPDATE delivery AS d SET verdict = 'accepted', verdict_by = {approver},
+            verdict_notes = {notes}, pending = false
+        WHERE number IN ({deliveries})
+    """)
+    batch.run(f"UPDATE delivery SET pending = false WHERE task IN ({tasks}) AND pending")
+    _accept_their_groups(batch, tasks)
+
+
+def _accept_their_groups(batch: WriteBatch, tasks: str) -> None:
     waiters = f"SELECT waiter FROM edge WHERE blocker IN ({tasks})"
     accept_finished_groups(batch, waiters, only_if=f"EXISTS ({waiters})")
 
 
-def _mark_accepted(batch: WriteBatch, source: str, parent: str = "NULL", **said: str) -> None:
+def _mark_accepted(
+    batch: WriteBatch, source: str, parent: str = "NULL", actor: str = "@agent", **said: str
+) -> None:
     # Journalled first, so that the rows for the tasks that become ready come after these.
     body = json_object(status="'accepted'", closed_at="@now", **said)
-    batch.record("task.accepted", "t.id", body, source, parent=parent)
+    batch.record("task.accepted", "t.id", body, source, actor, parent)
     batch.run("""
         UPDATE task SET status = 'accepted', accepted_at = @now, closed_at = @now
         WHERE id IN (SELECT subject FROM journal ORDER BY seq DESC LIMIT changes())

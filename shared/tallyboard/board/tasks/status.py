@@ -4,6 +4,7 @@ A lease that has run out is *lapsed* until a write or the sweep ends it. These e
 the state that ending it will store, so no reader depends on whether that has happened.
 """
 
+from tallyboard.board.tasks.queueing import IS_QUEUED, QUEUED, landing
 from tallyboard.core.kernel.batches import ReadBatch
 
 WITH_LEASE = "LEFT JOIN lease l INDEXED BY one_live_lease ON l.task = t.number AND l.state = 'live'"
@@ -18,7 +19,8 @@ LAPSED_LEASES = f"""
 """
 # The tasks with a delivery that waits for a verdict, in two parts that do not overlap.
 TO_REVIEW = (
-    f"FROM task t INDEXED BY task_by_status {WITH_LEASE} WHERE t.status = 'delivered'",
+    f"""FROM task t INDEXED BY task_by_status {WITH_LEASE}
+    WHERE t.status = 'delivered' AND NOT {IS_QUEUED}""",
     f"""FROM task t NOT INDEXED {WITH_LEASE} WHERE t.status != 'delivered' AND t.number IN (
         SELECT task FROM delivery INDEXED BY delivery_unleased_pending
         WHERE pending AND fence IS NULL
@@ -58,6 +60,10 @@ def result_of(task: str) -> str:
     )"""
 
 
-STANDING = "coalesce(d.verdict, iif(d.pending, 'to review', 'passed over'))"
+STANDING = f"""coalesce(d.verdict, iif(
+    d.pending,
+    (SELECT iif({QUEUED}, 'queued', 'to review') FROM task t WHERE t.number = d.task),
+    iif({landing("state")} = 'returned', 'returned', 'passed over')
+))"""
 """Where the delivery `d` stands, in words."""
 OUTDATED = "coalesce(d.task_revision < (SELECT revision FROM task WHERE number = d.task), false)"

@@ -5,12 +5,13 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from tallyboard.board.tasks import guests, states
+from tallyboard.board.tasks import approvals, guests, states
 from tallyboard.board.tasks.access import find_own_task, rule
 from tallyboard.board.tasks.attempts import STATE, after_failure
 from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.models import OneTask, Task
+from tallyboard.board.tasks.queueing import not_being_pushed
 from tallyboard.board.tasks.status import HELD
 from tallyboard.board.tasks.view import answer_task
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_bool, json_object
@@ -24,6 +25,8 @@ class AcceptTask(OneTask):
     notes: Notes | None = None
     delivery_id: Word | None = None
     """The delivery that was reviewed. The default is the one that waits for a verdict."""
+    no_land: bool = False
+    """Accept it at once, and leave the base as it is."""
 
 
 class RejectTask(OneTask):
@@ -98,7 +101,10 @@ def _find_delivery(batch: WriteBatch, request: AcceptTask | RejectTask) -> str:
 
 @operation("POST /v1/tasks/{task}/accept", role=Role.GUEST)
 def accept_task(batch: WriteBatch, request: AcceptTask) -> Answer[Task]:
-    """Accept a task's delivery. Without one, this marks work that was done elsewhere."""
+    """Accept a task's delivery. Without one, this marks work that was done elsewhere.
+
+    In a project that lands, a delivery that names a commit is queued, and accepted when it lands.
+    """
     delivery = _find_delivery(batch, request)
     batch.require(IS_UNFINISHED, IS_PENDING if request.delivery_id else ONE_RESULT, UNGATED)
     end_lapsed_gates(batch)
@@ -106,7 +112,13 @@ def accept_task(batch: WriteBatch, request: AcceptTask) -> Answer[Task]:
         batch.require(is_not_own_work(delivery))
     if batch.by_guest and request.notes:
         guests.mark_untrusted(batch)
-    states.accept(batch, "@task", "review", delivery, request.notes)
+    approvals.check_may_accept(batch, delivery)
+    at_once = "true"
+    if not request.no_land:
+        batch.require(not_being_pushed("@task"))
+        approvals.approve(batch, delivery, request.notes)
+        at_once = approvals.is_accepted_at_once(delivery)
+    states.accept(batch, "@task", "review", delivery, request.notes, only_if=at_once)
     return answer_task(batch)
 
 
@@ -115,6 +127,7 @@ def reject_task(batch: WriteBatch, request: RejectTask) -> Answer[Task]:
     """Reject a delivery. An exclusive task opens again, or fails if its attempts are spent."""
     delivery = _find_delivery(batch, request)
     batch.require(*([IS_PENDING] if request.delivery_id else [HAS_A_DELIVERY, ONE_DELIVERY]))
+    batch.require(not_being_pushed("@task"))
     if batch.by_guest:
         batch.require(guests.HAS_A_SLOT_TO_REOPEN)
         guests.mark_untrusted(batch)

@@ -3,6 +3,7 @@
 from functools import cache
 
 from tallyboard.board.tasks.fields import READ
+from tallyboard.board.tasks.landings import LANDING
 from tallyboard.board.tasks.models import Task
 from tallyboard.board.tasks.readiness import WAITING_FOR
 from tallyboard.board.tasks.status import (
@@ -68,6 +69,7 @@ DELIVERY = json_object(
     task_id="(SELECT id FROM task WHERE number = d.task)",
     commit="d.commit_id",
     standing=STANDING,
+    landing=LANDING,
     outdated=OUTDATED,
     is_result=f"d.number IS (SELECT {result_of('o')} FROM task o WHERE o.number = d.task)",
 )

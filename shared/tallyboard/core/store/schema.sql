@@ -97,8 +97,13 @@ CREATE TABLE project (
     created_at INTEGER NOT NULL,
     paused_at INTEGER,
     paused_by TEXT,
-    pause_notes TEXT
+    pause_notes TEXT,
+    -- The base that its approved work lands on, such as origin/main. NULL if it does not land.
+    lands_on TEXT,
+    -- Whose approval counts there: human or agent.
+    land_review TEXT
 ) STRICT;
+CREATE INDEX project_landing ON project (key) WHERE lands_on IS NOT NULL;
 
 CREATE TABLE project_alias (
     alias TEXT PRIMARY KEY,
@@ -144,6 +149,8 @@ CREATE TABLE task (
     revision INTEGER NOT NULL DEFAULT 1,
     -- Why it waits for a person: question, stopped or returns.
     held TEXT,
+    -- Whether the last edit that set `review` was a person's. NULL if there was none.
+    auto_chosen INTEGER,
     -- Not IN: for more than two values it builds a temporary table on every write.
     CONSTRAINT task_status CHECK (
         status = 'open' OR status = 'claimed' OR status = 'delivered' OR status = 'accepted'
@@ -657,7 +664,11 @@ CREATE TABLE plan (
     notes TEXT,
     frame TEXT,
     request TEXT,
-    context TEXT
+    context TEXT,
+    -- A person chose `review: auto` for this run or campaign.
+    auto_chosen INTEGER NOT NULL DEFAULT 0,
+    -- A gate is to hold this run's tasks once they are planned.
+    approve_plan INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 -- A task's place in a plan.
@@ -775,6 +786,8 @@ CREATE TABLE trouble (
     until INTEGER,
     expires_at INTEGER NOT NULL,
     reason TEXT NOT NULL,
+    -- The delivered task that it is about, if any.
+    task INTEGER REFERENCES task,
     PRIMARY KEY (project, name)
 ) STRICT;
 
@@ -785,3 +798,57 @@ CREATE TABLE repository (
     root TEXT,  -- Its first commit.
     project TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- A job that one process does at a time. `project` is '' if it has none.
+CREATE TABLE duty (
+    project TEXT NOT NULL,
+    name TEXT NOT NULL,
+    holder TEXT NOT NULL REFERENCES agent (name),
+    fence INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (project, name)
+) STRICT;
+
+-- A verdict that lets a delivery land.
+CREATE TABLE approval (
+    delivery INTEGER NOT NULL REFERENCES delivery,
+    agent TEXT NOT NULL REFERENCES agent (name),
+    task_revision INTEGER NOT NULL,
+    approved_at INTEGER NOT NULL,
+    notes TEXT,
+    PRIMARY KEY (delivery, agent)
+) STRICT;
+
+-- A commit that passed the check, recorded before it is pushed.
+CREATE TABLE candidate (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES project (key),
+    state TEXT NOT NULL,  -- pushing, landed or abandoned.
+    onto TEXT NOT NULL,  -- The base's commit that it follows.
+    commit_id TEXT NOT NULL,
+    tree TEXT NOT NULL,
+    ticket TEXT NOT NULL,  -- The git ref that its push uses up.
+    checked TEXT NOT NULL,  -- JSON: the check's run.
+    checked_by TEXT NOT NULL REFERENCES agent (name)
+) STRICT;
+-- Prevents a second push while the outcome of one is unknown.
+CREATE UNIQUE INDEX one_unsettled_candidate ON candidate (project) WHERE state = 'pushing';
+
+-- What the queue has done with a delivery.
+CREATE TABLE landing (
+    delivery INTEGER PRIMARY KEY REFERENCES delivery,
+    state TEXT,  -- testing, pushing, landed or returned. NULL until then.
+    weight_needed INTEGER NOT NULL DEFAULT 1,  -- Of an approval: see board/tasks/queueing.py.
+    candidate INTEGER REFERENCES candidate,  -- NULL once landed, if it was merged by hand.
+    approved_by TEXT REFERENCES agent (name),  -- NULL once landed, if it needed no review.
+    lander TEXT REFERENCES agent (name),
+    reverted_by INTEGER REFERENCES task,  -- The latest task that was posted to revert it.
+    commit_id TEXT,
+    changes_sha256 TEXT,  -- The artifact that shows what changed since the last approval.
+    cause TEXT,
+    notes TEXT
+) STRICT;
+CREATE INDEX landing_under_way ON landing (state) WHERE state = 'testing' OR state = 'pushing';
+CREATE INDEX landing_by_commit ON landing (commit_id) WHERE state = 'landed';
+CREATE INDEX landing_by_revert ON landing (reverted_by) WHERE reverted_by IS NOT NULL;

@@ -66,7 +66,8 @@ class Worker:
                     state = "ready" if not self.is_put_off else "put off"
                     continue
                 # Waiting is done with reads, so that idle workers never hold the write lock.
-                before, state = state, self.client.queue_state(**self.queue).state
+                seen = self.client.queue_state(**self.queue)
+                before, state = state, seen.state
             except RemoteDown as fault:
                 self._wait_for_remote(fault, until_empty)
                 answered_at = time.monotonic()
@@ -85,7 +86,7 @@ class Worker:
                 self.say("No task is ready. Waiting for one; Ctrl-C stops.")
             if state != "ready" or before == "ready":
                 self.stop.wait(random.uniform(pause / 2, pause))
-                pause = min(pause * 1.5, LONGEST_PAUSE[state])
+                pause = min(pause * 1.5, LONGEST_PAUSE["in_progress" if seen.landing else state])
 
     def _take_one(self) -> bool:
         asked_at = time.time()

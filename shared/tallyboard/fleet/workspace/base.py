@@ -51,10 +51,14 @@ class Base:
     def ref(self) -> str:
         return f"refs/remotes/{self}" if self.remote else self.name
 
+    @property
+    def refspec(self) -> str:
+        return f"+refs/heads/{self.name}:{self.ref}"
+
     def fetch(self, *refspecs: str) -> Tip:
         """Its tip as of now. `refspecs` are fetched with it."""
         if self.remote:
-            self.remote.fetch(f"+refs/heads/{self.name}:{self.ref}", *refspecs)
+            self.remote.fetch(self.refspec, *refspecs)
         return self.last_seen()
 
     def last_seen(self) -> Tip:

@@ -5,6 +5,7 @@ So no worker ever writes another's ref, and the latest work is that of the highe
 `tally/NAME` is for people and commands on this machine, and follows that work.
 """
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -95,19 +96,32 @@ class TaskBranch:
         elif branch and branch.commit == start:
             git.ask("update-ref", "-d", self.head, branch.commit)
 
-    def remove(self, within: str) -> None:
-        """Delete the refs, here and on the remote, whose work the commit `within` holds."""
-        git = self.repository.git
-        done = {name: x for name, x in self.refs().items() if git.reaches(within, x.commit)}
-        pushed = {
-            name.replace(FETCHED, ATTEMPTS, 1): ref.commit
-            for name, ref in done.items()
-            if name.startswith(FETCHED)
-        }
-        if self.remote and pushed:
-            unchanged = [f"--force-with-lease={name}:{commit}" for name, commit in pushed.items()]
-            with suppress(MachineFault):
-                self.remote.push(*unchanged, *(f":{name}" for name in pushed))
-        lines = [f"delete {name} {x.commit}\n" for name, x in done.items() if not x.checked_out_in]
-        with suppress(GitFailed):
-            git("update-ref", "--stdin", stdin="".join(lines).encode())
+    def share(self, commit: str) -> None:
+        """Push a commit that no worker made. It gets a ref of its own, so it overwrites nothing."""
+        if self.remote:
+            self.remote.push(f"{commit}:{ATTEMPTS}/{self.name}/shared-{commit[:12]}")
+
+
+def remove_branches(within: Mapping[TaskBranch, Sequence[str]]) -> None:
+    """Delete each one's refs, here and on the remote, whose work one of its commits holds."""
+    if not within:
+        return
+    repository, remote = (first := next(iter(within))).repository, first.remote
+    done = {
+        name: ref
+        for branch, commits in within.items()
+        for name, ref in branch.refs().items()
+        if any(repository.git.reaches(commit, ref.commit) for commit in commits)
+    }
+    pushed = {
+        name.replace(FETCHED, ATTEMPTS, 1): ref.commit
+        for name, ref in done.items()
+        if name.startswith(FETCHED)
+    }
+    if remote and pushed:
+        unchanged = [f"--force-with-lease={name}:{commit}" for name, commit in pushed.items()]
+        with suppress(MachineFault):
+            remote.push(*unchanged, *(f":{name}" for name in pushed))
+    lines = [f"delete {name} {x.commit}\n" for name, x in done.items() if not x.checked_out_in]
+    with suppress(GitFailed):
+        repository.git("update-ref", "--stdin", stdin="".join(lines).encode())

@@ -36,6 +36,7 @@ class Remote:
             refused = [" ".join(x.split("\t")[1:]).partition(":")[2] for x in lines if x[:1] == "!"]
             if not refused:
                 raise self._down("push to", failure) from None
+            refused.sort(key=lambda line: "atomic" in line)  # Those only fell with another.
             said = [x.strip() for x in failure.details["said"].splitlines() if x[:7] == "remote:"]
             raise PushRefused("\n".join([f"{self.name} refused {refused[0]}.", *said])) from None
 

@@ -11,8 +11,15 @@ from tallyboard.client.git import GitFailed
 from tallyboard.core.errors import TallyError
 from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.workspace.base import Base, Tip
-from tallyboard.fleet.workspace.branches import ATTEMPTS, FETCHED, TaskBranch, name_of
+from tallyboard.fleet.workspace.branches import (
+    ATTEMPTS,
+    FETCHED,
+    TaskBranch,
+    name_of,
+    remove_branches,
+)
 from tallyboard.fleet.workspace.furnishing import add_submodules, copy_included
+from tallyboard.fleet.workspace.merged import commit_of
 from tallyboard.fleet.workspace.remote import PushRefused
 from tallyboard.fleet.workspace.saving import fingerprint, save
 from tallyboard.fleet.workspace.upstream import merge, merge_upstream, missing_upstream
@@ -131,6 +138,7 @@ class Workspaces:
     def tidy(self, client: Client) -> None:
         """Delete the refs of accepted tasks whose work the base has."""
         repository, tip = self.base.repository, self.base.last_seen().commit
+        done: dict[TaskBranch, list[str]] = {}
         for name in {ref.split("/")[2] for ref in repository.refs(ATTEMPTS, FETCHED)}:
             if not (number := name.partition("-")[0]).isdecimal():
                 continue
@@ -138,4 +146,9 @@ class Workspaces:
                 details = client.get_task(task=int(number))
                 branch = self.branch_of(details.task.number, details.task.id)
                 if branch.name == name and details.task.status == "accepted":
-                    branch.remove(within=tip)
+                    landed = [x for x in details.deliveries if x.is_result and x.landing]
+                    done[branch] = [
+                        tip,
+                        *filter(None, (commit_of(repository.root, x) for x in landed)),
+                    ]
+        remove_branches(done)

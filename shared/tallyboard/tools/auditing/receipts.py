@@ -3,6 +3,7 @@
 import json
 from base64 import b64decode
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,9 +11,10 @@ from pydantic import ValidationError
 from tallyboard.board.ledger import merkle
 from tallyboard.board.ledger.leaves import body_hash
 from tallyboard.board.ledger.notes import Checkpoint, is_signed
-from tallyboard.board.ledger.receipts import FORMAT, Proven, Receipt, Statement, state
+from tallyboard.board.ledger.receipts import FORMAT, Proven, Receipt, Statement, landing_in, state
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import KIB, Result
+from tallyboard.tools.auditing.landings import Said, compare_with_git, landing_findings
 
 MAX_RECEIPT_BYTES = 8192 * KIB
 
@@ -29,7 +31,9 @@ def _invalid(why: str) -> TallyError:
     return TallyError("CONFLICT", f"The receipt is NOT valid: {why}.")
 
 
-def check_receipt(document: Any, key: str, content_sha256: str | None = None) -> Findings:
+def check_receipt(
+    document: Any, key: str, content_sha256: str | None = None, repository: Path | None = None
+) -> Findings:
     is_signed("", key)  # Refuses one that is mistyped.
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise _invalid(f"its `format` is not {FORMAT}, the one that this version reads")
@@ -40,7 +44,8 @@ def check_receipt(document: Any, key: str, content_sha256: str | None = None) ->
             raise _invalid("its checkpoint was not signed with this key")
         headers = [_included(entry, signed) for entry in receipt.entries]
         _check_belong_together(headers, receipt.entries)
-        said = state(receipt.entries)
+        said, landing = state(receipt.entries), landing_in(receipt.entries)
+        landed = landing_findings(landing) if landing else Said([], [])
     except ValidationError as invalid:
         place = ".".join(map(str, invalid.errors()[0]["loc"]))
         raise _invalid(f"{place!a:.60} is missing or of the wrong type") from None
@@ -49,12 +54,24 @@ def check_receipt(document: Any, key: str, content_sha256: str | None = None) ->
     for name, value in said:
         if getattr(receipt, name) != value:
             raise _invalid(f"its `{name}` is not what its entries say")
+    if receipt.landing not in (None, landing):
+        raise _invalid("its `landing` is not what its entries say")
     if content_sha256 and not said.delivery["content_sha256"]:
         message = "The receipt is sound, but its hash is redacted or withheld. Drop --content."
         raise TallyError("CONFLICT", message)
     if content_sha256 and content_sha256 != said.delivery["content_sha256"]:
         raise _invalid(f"this content is not what was delivered. Its SHA-256 is {content_sha256}")
-    return _findings(said, signed, has_content=bool(content_sha256))
+    found = _findings(said, signed, has_content=bool(content_sha256))
+    proven, not_proven = found.proven + landed.proven, found.not_proven
+    if repository and not landing:
+        message = "The receipt is sound, but it holds no landing to compare with git. Drop --repo."
+        raise TallyError("CONFLICT", message)
+    if repository and landing:
+        verdict = json.loads(receipt.entries[-1].body_text or "{}")
+        proven += compare_with_git(repository, landing, verdict["delivery_id"])
+    elif landing:
+        not_proven = [*not_proven, "That git agrees. Give --repo to compare it with a clone."]
+    return Findings(proven=proven, claimed=found.claimed + landed.claimed, not_proven=not_proven)
 
 
 def _included(entry: Proven, signed: Checkpoint) -> dict[str, Any]:

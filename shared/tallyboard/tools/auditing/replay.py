@@ -143,6 +143,8 @@ class Replay:
                 self._delivered(task, actor, body)
                 if fence:
                     self._set("lease", lease, state=verb)
+            case "returned":
+                self._set("delivery", body["delivery_id"], pending=False)
             case "accepted" | "rejected" if delivery:
                 self._set(
                     "delivery",

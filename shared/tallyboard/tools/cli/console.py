@@ -24,6 +24,12 @@ def console_options(command: F) -> F:
     return port(click.option("--no-open", is_flag=True, help="Only print the link.")(command))
 
 
+def consoles_client() -> Client:
+    settings = load_settings()
+    has_key = settings.key or (settings.url and SavedKey(settings.home, settings.url).read())
+    return open_client(operator=not has_key)
+
+
 def show(client: Client, project: str | None, port: int, no_open: bool) -> None:
     server, link = open_console(client, port, project)
     click.echo(link)
@@ -42,7 +48,5 @@ def console_command(port: int, no_open: bool) -> None:
     It acts under TALLY_KEY, or your saved key for TALLY_URL. With neither, or with --operator, it
     is the operator.
     """
-    settings = load_settings()
-    has_key = settings.key or (settings.url and SavedKey(settings.home, settings.url).read())
-    client = open_client(operator=not has_key)
+    client = consoles_client()
     show(client, default_project(client), port, no_open)

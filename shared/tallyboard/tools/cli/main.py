@@ -18,7 +18,9 @@ from tallyboard.tools.cli.commands import Group
 COMMANDS = {
     "Work": {
         "task": ("tallyboard.tools.cli.tasks", "Post, take, deliver and review tasks."),
+        "up": ("tallyboard.tools.cli.up", "Work on the backlog and land it: the one command."),
         "work": ("tallyboard.tools.cli.work", "Run a command on each ready task."),
+        "land": ("tallyboard.tools.cli.land", "Test approved changes, and put them on the base."),
         "needs": ("tallyboard.tools.cli.needs", "List what waits for a person."),
         "pause": ("tallyboard.tools.cli.pausing", "Stop a project's workers, at no cost."),
         "resume": ("tallyboard.tools.cli.pausing", "Let a project or a task go on."),
@@ -50,6 +52,10 @@ COMMANDS = {
     },
     "Prove": {
         "receipt": ("tallyboard.tools.cli.receipts", "Get the proof of a delivery, and check one."),
+        "trace": (
+            "tallyboard.tools.cli.trace",
+            "Go from a commit to its task, approval and check.",
+        ),
         "ledger": ("tallyboard.tools.cli.ledger", "Read the board's history, and verify it."),
     },
     "Agents": {
@@ -75,7 +81,7 @@ COMMANDS = {
         ),
         "service": (
             "tallyboard.tools.cli.service",
-            "Keep `tally serve` running in the background.",
+            "Keep `tally serve` or `tally up` running in the background.",
         ),
         "inbox": ("tallyboard.tools.cli.inbox", "Read and answer visitors' notes."),
         "sweep": ("tallyboard.tools.cli.upkeep", "Run the upkeep jobs now."),

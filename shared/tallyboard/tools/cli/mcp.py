@@ -42,6 +42,11 @@ def mcp_command(
         inside, root = locate(path, Path(folder))
         return inside, project or (default_project(user, root) if root else None)
 
+    def share(task: str, commit: str) -> str | None:
+        from tallyboard.fleet.landing.sharing import share_commit
+
+        return share_commit(user, Path(folder), task, commit)
+
     for ending in ENDINGS:
         signal.signal(ending, _end)
     with ServerSession(user, label, session) as own_session:
@@ -49,7 +54,7 @@ def mcp_command(
 
         def context() -> ToolContext:
             send = connection_of(own_session.client()).call
-            return ToolContext(send, own_project(), place, partial(pinned, Path(folder)))
+            return ToolContext(send, own_project(), place, partial(pinned, Path(folder)), share)
 
         try:
             serve(context, tools == "all", sys.stdin.buffer, sys.stdout.buffer)

@@ -1,7 +1,7 @@
 """`tally plan` and `tally submit`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -15,10 +15,12 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.files import checked, read_json
 from tallyboard.core.kernel.validation import validate
 from tallyboard.core.terminal import inert, one_line
+from tallyboard.fleet.parts import landing_meanwhile
 from tallyboard.fleet.runs import answer_of, retry_failed, run_plan
 from tallyboard.tools.cli.commands import Command, Group
 from tallyboard.tools.cli.connection import default_project, open_client, say
 from tallyboard.tools.cli.inputs import text_or_stdin
+from tallyboard.tools.cli.land import landing_base, new_lander
 from tallyboard.tools.cli.operations import command_for
 from tallyboard.tools.cli.options import F, idempotency_option
 from tallyboard.tools.cli.output import Output, output_options
@@ -40,7 +42,12 @@ def run_to_the_end(
 ) -> reading.Plan:
     """Exits with 1, having said why, unless the plan gets done."""
     client.get_plan(plan=plan)
-    state = run_plan(client, plan, setup.workers_on({"plan": plan}), workers, wait, setup.stop, say)
+    new_worker, lander = setup.workers_on({"plan": plan}), None
+    if setup.config and setup.config.land:
+        lander = new_lander(client, landing_base(), None, setup.lease_seconds, setup.stop)
+    with landing_meanwhile(lander):
+        run_plan(client, plan, new_worker, workers, wait, setup.stop, say)
+    state = client.get_plan(plan=plan)
     say(client.get_room(plan=plan, brief=True).text)
     if state.status != "done":
         if state.kind == "run":
@@ -129,6 +136,10 @@ plan_command.add_command(command_for("budget", budgets.set_budget))
 @click.option("--profile", type=click.Choice(list(PROFILES)), help="Whom the answer is for.")
 @click.option("--max-calls", type=click.IntRange(0), help="The budget of model calls.")
 @click.option("--max-seconds", type=click.IntRange(0), help="The budget of wall clock.")
+@click.option("--approve-plan", is_flag=True, help="Hold the planned tasks at a gate first.")
+@click.option(
+    "--review", type=click.Choice(["auto"]), help="Under [land], land its code with no review."
+)
 def submit_command(
     text: str | None,
     workers: int,
@@ -138,11 +149,14 @@ def submit_command(
     profile: ProfileName | None,
     max_calls: int | None,
     max_seconds: int | None,
+    approve_plan: bool,
+    review: Literal["auto"] | None,
     **options: Any,
 ) -> None:
     """Route a request, plan it, run and judge its tasks in parallel, and print one answer.
 
-    Progress goes to standard error. TEXT can be `-` for standard input.
+    Under [land] in tally.toml, each task's code goes through the merge queue. Progress goes to
+    standard error. TEXT can be `-` for standard input.
     """
     limits = {
         "calls": max_calls,
@@ -159,12 +173,14 @@ def submit_command(
         retry_failed(client, plan)
     elif text:
         frame = route(text, setup.recipe.roster, profile).frame
+        choices: dict[str, Any] = {"approve_plan": approve_plan, "review": review}
         started = client.start_run(
             request=text,
             project=project or default_project(client),
             context=client.get_capsule(plan=after).text if after else None,
             budget=validate(Budget, budget),
             frame=GivenFrame(**dict(frame)),
+            **{name: value for name, value in choices.items() if value},
         )
         plan = started.id
         say(one_line(f"Run {started.number}: lane {frame.lane or 'undecided'}, tier {frame.tier}."))

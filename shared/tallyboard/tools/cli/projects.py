@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from tallyboard.board.forum import watching
+from tallyboard.board.landing import queue
 from tallyboard.board.projects import projects
 from tallyboard.board.projects.repositories import Repository
 from tallyboard.tools.cli.commands import Group
@@ -22,6 +23,7 @@ project_command.add_command(
     command_for("list", projects.list_projects, "key display_name aliases repo description")
 )
 project_command.add_command(command_for("set", projects.put_project))
+project_command.add_command(command_for("stop-landing", queue.stop_landing))
 project_command.add_command(command_for("watch", watching.watch_project))
 project_command.add_command(command_for("unwatch", watching.unwatch_project))
 

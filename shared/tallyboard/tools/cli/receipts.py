@@ -43,8 +43,15 @@ def get(delivery: str, output: str | None) -> None:
 @click.argument("file", type=EXISTING)
 @click.option("--key", required=True, help="The board's verifier key, or its ledger-keys.txt.")
 @click.option("--content", type=EXISTING, help="The delivered bytes, to check against the hash.")
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    is_flag=False,
+    flag_value=".",
+    help="A git repository to compare the landing with. Alone, it means this one.",
+)
 @output_options
-def verify(out: Output, file: Path, key: str, content: Path | None) -> None:
+def verify(out: Output, file: Path, key: str, content: Path | None, repo: Path | None) -> None:
     """Check a receipt, with no network and no database, and say what it proves."""
     document, digest = read_json(file, MAX_RECEIPT_BYTES), None
     keys = read_keys(key)
@@ -52,7 +59,7 @@ def verify(out: Output, file: Path, key: str, content: Path | None) -> None:
     if content:
         with content.open("rb") as data:
             digest = hashlib.file_digest(data, "sha256").hexdigest()
-    found = check_receipt(document, hint if hint in keys else keys[0], digest)
+    found = check_receipt(document, hint if hint in keys else keys[0], digest, repo)
     if not out.for_people:
         out.one(found)
         return

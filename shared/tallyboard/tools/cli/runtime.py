@@ -28,7 +28,7 @@ from tallyboard.fleet.workspace.base import Base, checkouts_config, configured_b
 from tallyboard.fleet.workspace.branches import ATTEMPTS
 from tallyboard.fleet.workspace.workspaces import Workspaces
 from tallyboard.tools.cli.commands import Group
-from tallyboard.tools.cli.connection import load_settings, say
+from tallyboard.tools.cli.connection import default_project, load_settings, say
 from tallyboard.tools.cli.options import F
 from tallyboard.tools.cli.output import Output, output_options
 
@@ -150,7 +150,7 @@ class WorkerSetup:
             verbose=options.pop("verbose"),
             free_tries=not options.pop("no_free_tries"),
         )
-        self._lease_seconds = options.pop("lease_seconds")
+        self.lease_seconds = options.pop("lease_seconds")
         self._first_pause = options.pop("first_pause")
         self.stop = threading.Event()
 
@@ -160,6 +160,8 @@ class WorkerSetup:
         """From here on, a signal makes the workers give their tasks back and end."""
         recipe, project = self.recipe, queue.get("project")
         forget_old_logs(recipe.home)
+        if self.base and not recipe.is_guest:
+            record_landing(self.client, project or default_project(self.client), self.base)
         kind = f"{connection_of(self.client).key} {project} {recipe.policy.tiers} {recipe.check}"
         outages = Outages(recipe.home / "outages" / f"{digest(kind)}.json", self._first_pause)
         trouble = Trouble(self.client, machine_name("worker", f"{self.me.name} {project}"), project)
@@ -170,8 +172,24 @@ class WorkerSetup:
             recipe.workspaces.tidy(self.client)
         stop_on_signals(self.stop)
         return lambda: Worker(
-            self.client, recipe, queue, self._lease_seconds, outages, trouble, tell, self.stop
+            self.client, recipe, queue, self.lease_seconds, outages, trouble, tell, self.stop
         )
+
+
+def configured_work() -> tuple[Work | None, bool]:
+    """The [work] of this repository's tally.toml, and whether that also has [land]."""
+    base = configured_base(Path.cwd(), load_settings().home)
+    config = base.fetch().config if base else None
+    return (config.work, config.land is not None) if config else (None, False)
+
+
+def record_landing(client: Client, project: str | None, base: Base) -> None:
+    """Under `[land]`, the board must know that the project lands before any work is taken."""
+    tip = base.last_seen()
+    if project and tip.config and (land := tip.config.land):
+        name = f"{land.remote}/{land.base}" if land.remote else land.base
+        review = land.review if tip.is_committed and name == str(base) else "human"
+        client.start_landing(project=project, base=name, review=review)
 
 
 def _find_base(home: Path, wants_worktrees: bool, name: str) -> Base | None:

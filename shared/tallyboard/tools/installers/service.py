@@ -1,4 +1,4 @@
-"""`tally serve` as a systemd user unit or a launchd agent."""
+"""`tally serve` or `tally up` as a systemd user unit or a launchd agent."""
 
 import os
 import plistlib
@@ -18,9 +18,15 @@ Description=Tallyboard
 ExecStart={command}
 Restart=always
 RestartSec=2
-
+{more}
 [Install]
 WantedBy=default.target
+"""
+# `mixed` tells only `tally up` to stop, so that its workers can save their agents' work first.
+IN_A_FOLDER = """\
+WorkingDirectory={folder}
+Environment={path}
+KillMode=mixed
 """
 
 
@@ -33,29 +39,45 @@ class Service:
     logs: str
 
 
-def systemd(command: list[str]) -> Service:
+@dataclass(frozen=True)
+class Job:
+    command: list[str]
+    name: str = NAME
+    folder: Path | None = None
+    """Where it runs. It then gets the present PATH too, to find the user's agents and tools."""
+
+
+def systemd(job: Job) -> Service:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd/user"
-    control = ["systemctl", "--user"]
+    control, name, more = ["systemctl", "--user"], job.name, ""
+    if job.folder:
+        if not str(job.folder).isprintable():
+            raise TallyError("INVALID_BODY", "systemd cannot run in a folder with such a name.")
+        path = _unit_word(f"PATH={os.environ.get('PATH', '')}").replace("$$", "$")
+        more = IN_A_FOLDER.format(folder=str(job.folder).replace("%", "%%"), path=path)
     return Service(
-        folder / f"{NAME}.service",
-        UNIT.format(command=" ".join(map(_unit_word, command))),
-        [[*control, "daemon-reload"], [*control, "enable", NAME], [*control, "restart", NAME]],
-        [*control, "disable", "--now", NAME],
-        f"journalctl --user -u {NAME}",
+        folder / f"{name}.service",
+        UNIT.format(command=" ".join(map(_unit_word, job.command)), more=more),
+        [[*control, "daemon-reload"], [*control, "enable", name], [*control, "restart", name]],
+        [*control, "disable", "--now", name],
+        f"journalctl --user -u {name}",
     )
 
 
-def launchd(command: list[str]) -> Service:
+def launchd(job: Job) -> Service:
     library, domain = Path.home() / "Library", f"gui/{os.getuid()}"
-    path, log = library / f"LaunchAgents/{NAME}.plist", str(library / f"Logs/{NAME}.log")
-    agent = {
-        "Label": NAME,
-        "ProgramArguments": command,
+    path, log = library / f"LaunchAgents/{job.name}.plist", str(library / f"Logs/{job.name}.log")
+    agent: dict[str, object] = {
+        "Label": job.name,
+        "ProgramArguments": job.command,
         "KeepAlive": True,
         "RunAtLoad": True,
         "StandardOutPath": log,
         "StandardErrorPath": log,
     }
+    if job.folder:
+        agent["WorkingDirectory"] = str(job.folder)
+        agent["EnvironmentVariables"] = {"PATH": os.environ.get("PATH", "")}
     start, stop = (["launchctl", verb, domain, str(path)] for verb in ("bootstrap", "bootout"))
     return Service(path, plistlib.dumps(agent).decode(), [start], stop, log)
 
@@ -73,7 +95,7 @@ def install(service: Service) -> None:
     for command in service.start:
         if problem := _run(command):
             service.path.unlink()
-            raise TallyError("UNAVAILABLE", f"{problem} Run `tally serve` some other way.")
+            raise TallyError("UNAVAILABLE", f"{problem} Keep it running some other way.")
 
 
 def uninstall(service: Service) -> bool:

@@ -39,6 +39,7 @@ COMMANDS = {
     "diff": written_in("diffing"),
     "accept": written_in("verdicts"),
     "reject": written_in("verdicts"),
+    "revert": written_in("reverting"),
     "reopen": written_in("lifecycle"),
     "close": written_in("lifecycle"),
     "handoff": made_from("hand_off_task"),

@@ -33,13 +33,18 @@ class Selection:
     every: bool
     all_projects: bool
     dry_run: bool
+    or_where: dict[str, str] | None = None
 
     @property
     def changes_one_named_task(self) -> bool:
         return len(self.tasks) == 1 and not (self.where or self.every or self.dry_run)
 
-    def or_all_to_review(self) -> Self:
-        return self if self.tasks else replace(self, where={"to_review": "true"} | self.where)
+    def or_all_delivered(self) -> Self:
+        """Those that are queued to land, and those that are to review."""
+        if self.tasks:
+            return self
+        queued = {"status": "delivered", "to_review": "false"} | self.where
+        return replace(self, where={"to_review": "true"} | self.where, or_where=queued)
 
     def apply(
         self,
@@ -69,13 +74,19 @@ class Selection:
             raise click.exceptions.Exit(1)
 
     def _matching(self, client: Client, status: str) -> list[int]:
-        default = {} if "to_review" in self.where else {"status": status}
-        filters = validate(ListTasks, default | self.where, from_text=True).given()
+        found = self._listed(client, status, self.where)
+        if self.or_where and self.or_where["status"] == "delivered":
+            found += self._listed(client, status, self.or_where)
+        return sorted(set(found))
+
+    def _listed(self, client: Client, status: str, where: dict[str, str]) -> list[int]:
+        default = {} if "to_review" in where else {"status": status}
+        filters = validate(ListTasks, default | where, from_text=True).given()
         if filters.keys() & {"limit", "cursor"}:
             raise click.BadParameter("a filter takes every match.", param_hint="--where")
         filters = in_project(client, {**filters, "all_projects": self.all_projects})
         with tolerating_new_project(self.where, lambda: None):
-            return [task.number for task in client.each(client.list_tasks, **filters)][::-1]
+            return [task.number for task in client.each(client.list_tasks, **filters)]
         return []
 
 

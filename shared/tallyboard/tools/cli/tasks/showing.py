@@ -18,7 +18,8 @@ from tallyboard.tools.cli.tasks.columns import DELIVERED
 NOT_SHOWN = ("blocked_by", "depends_on", "author_id")
 LEASED = "fence agent state excuse claimed_at untrusted progress notes"
 REPORTED = """summary branch base check.command check.exit_code usage.input_tokens
-    usage.output_tokens usage.cost_usd"""
+    usage.output_tokens usage.cost_usd landing.state landing.approved_by landing.commit
+    landing.cause landing.notes"""
 SHOWN_CHARACTERS = 2000
 
 

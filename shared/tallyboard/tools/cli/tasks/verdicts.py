@@ -6,9 +6,10 @@ from typing import Any
 import click
 
 from tallyboard.board.tasks import verdicts
-from tallyboard.board.tasks.models import Task
+from tallyboard.board.tasks.models import Delivery, Task
 from tallyboard.client.client import Client
 from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import say
 from tallyboard.tools.cli.options import field_options, given
 from tallyboard.tools.cli.output import Output, output_options
 from tallyboard.tools.cli.tasks import bulk
@@ -24,28 +25,44 @@ from tallyboard.tools.cli.tasks.columns import BRIEF
 def accept_command(
     out: Output, chosen: bulk.Selection, merged: bool, base: str, **options: Any
 ) -> None:
-    """Accept deliveries. Without one, mark work that was done elsewhere."""
+    """Accept deliveries. Without one, mark work that was done elsewhere.
+
+    In a project that lands, this queues a commit, and its task is accepted once that has landed.
+    --merged and --no-land accept at once.
+    """
     fields = given(options)
+
+    def accept(client: Client, task: str | int) -> Task:
+        accepted = client.accept_task(task=task, **fields)
+        if "landing" in accepted.waiting_for:
+            say(f"Task {accepted.number} is queued. `tally up` or `tally land` lands it.")
+        elif accepted.status != "accepted":
+            say(f"Task {accepted.number} is approved, but cannot land yet. See `tally needs`.")
+        return accepted
+
     if not merged:
-        chosen.apply(out, "delivered", lambda client, task: client.accept_task(task=task, **fields))
+        chosen.apply(out, "delivered", accept)
         return
     from tallyboard.fleet.workspace.merged import Branch
 
     branch = Branch(Path.cwd(), base)
 
-    merged_deliveries: dict[str | int, str] = {}
+    delivery_of: dict[str | int, Delivery] = {}
 
     def not_merged(client: Client, task: str | int) -> str | None:
         if not (delivery := branch.merged_delivery(client, task)):
             return f"it has no trusted delivery that has reached {branch.name}."
-        merged_deliveries[task] = delivery.id
+        delivery_of[task] = delivery
         return None
 
     def accept_merged(client: Client, task: str | int) -> Task:
-        verdict = {"notes": f"Merged into {branch.name}.", **fields}
-        return client.accept_task(task=task, **verdict | {"delivery_id": merged_deliveries[task]})
+        verdict: dict[str, Any] = {"notes": f"Merged into {branch.name}.", **fields}
+        verdict["delivery_id"] = delivery_of[task].id
+        if delivery_of[task].landing:  # A board of an earlier release does not know the field.
+            verdict["no_land"] = True
+        return client.accept_task(task=task, **verdict)
 
-    chosen.or_all_to_review().apply(out, "delivered", accept_merged, unless=not_merged)
+    chosen.or_all_delivered().apply(out, "delivered", accept_merged, unless=not_merged)
 
 
 @click.command("reject", cls=Command, help=verdicts.reject_task.doc)

@@ -1,0 +1,1 @@
+"""Duties: jobs that one process does at a time."""

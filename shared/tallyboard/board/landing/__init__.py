@@ -1,0 +1,1 @@
+"""The merge queue's side on the board. Landers do the git, and report here."""

@@ -1,0 +1,125 @@
+"""Whether a project lands, and what is in its queue."""
+
+from typing import Literal
+
+from tallyboard.board.duties.duties import HOLDER
+from tallyboard.board.landing import candidates
+from tallyboard.board.landing.lander import DUTY
+from tallyboard.board.projects.keys import PROJECT_KEY, OneProject, project_exists, use_project
+from tallyboard.board.projects.projects import THE_PROJECT, Project, set_base
+from tallyboard.board.tasks.queueing import (
+    APPROVED_BY,
+    DELIVERED_TO_LAND,
+    IS_REDONE,
+    LAST_APPROVED,
+    MAY_LAND,
+    WEIGHT,
+    landing,
+)
+from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
+from tallyboard.core.kernel.fields import Line, Result
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+
+MAX_LISTED = 200
+MAX_SUMMARY = 2000
+
+
+class StartLanding(OneProject):
+    base: Line
+    """Such as `origin/main`."""
+    review: Literal["human", "agent"] = "human"
+    """With `agent`, a session's verdict counts too."""
+
+
+class QueuedChange(Result):
+    delivery_id: str
+    task_id: str
+    task: int
+    fence: int
+    title: str
+    agent: str
+    commit: str
+    base: str | None
+    summary: str | None
+    state: str
+    """`queued`, `testing`, `pushing`, or for work that was done again, `waiting`."""
+    approved_by: str | None
+    weight: int
+    """Of its approval: 1 for `auto` or an agent's, 2 for a person's, 3 for an approver's."""
+    earlier_commit: str | None = None
+    """For work that was done again: the commit that was approved before."""
+
+
+class MergeQueue(Result):
+    lands_on: str | None
+    review: str | None
+    lander: str | None
+    candidate: candidates.LandingCandidate | None
+    """A push whose outcome is not known yet."""
+    total: int
+    items: list[QueuedChange]
+    """The first 200 of those that are free to land, most urgent and then oldest first."""
+    redone: list[QueuedChange]
+    """Work that was approved, returned and delivered again, for a lander to compare."""
+
+
+def _changes(which: str, **more: str) -> str:
+    change = json_object(
+        "d",
+        "fence agent base",
+        delivery_id="d.id",
+        task_id="t.id",
+        task="t.number",
+        title="t.title",
+        summary=f"substr(d.summary, 1, {MAX_SUMMARY})",
+        commit="d.commit_id",
+        approved_by=APPROVED_BY,
+        weight=WEIGHT,
+        **more,
+    )
+    return json_array(change, f"{which} ORDER BY t.priority, d.number LIMIT {MAX_LISTED}")
+
+
+_DELIVERED = f"{DELIVERED_TO_LAND} AND j.key = {PROJECT_KEY}"
+_QUEUE = json_object(
+    lands_on=f"(SELECT lands_on FROM project WHERE key = {PROJECT_KEY})",
+    review=f"(SELECT land_review FROM project WHERE key = {PROJECT_KEY})",
+    lander=HOLDER,
+    candidate=f"json((SELECT {candidates.CANDIDATE} {candidates.UNSETTLED}))",
+    total=f"(SELECT count(*) {_DELIVERED} AND {MAY_LAND})",
+    items=_changes(f"{_DELIVERED} AND {MAY_LAND}", state=f"coalesce({landing('state')}, 'queued')"),
+    redone=_changes(
+        f"{_DELIVERED} AND {IS_REDONE}",
+        state="'waiting'",
+        earlier_commit=f"(SELECT commit_id FROM delivery WHERE number = {LAST_APPROVED})",
+    ),
+)
+
+
+@operation("PUT /v1/projects/{project}/landing", role=Role.MEMBER, repeatable=True)
+def start_landing(batch: WriteBatch, request: StartLanding) -> Answer[Project]:
+    """Record that a project lands. From now on, approving a commit queues it."""
+    use_project(batch, request.project)
+    set_base(batch, request.base, request.review)
+    return THE_PROJECT
+
+
+@operation("POST /v1/projects/{project}/landing/stop", role=Role.OPERATOR)
+def stop_landing(batch: WriteBatch, request: OneProject) -> Answer[Project]:
+    """Accept this project's deliveries at once again, until a worker starts under `[land]`.
+
+    What was queued waits for a verdict. An unsettled push is given up, so look at the base first.
+    """
+    batch.bind(project=request.project)
+    batch.require(project_exists("NOT_FOUND"))
+    candidates.abandon(batch)
+    set_base(batch, None, None)
+    return THE_PROJECT
+
+
+@operation("GET /v1/projects/{project}/landing", role=Role.MEMBER)
+def get_merge_queue(batch: ReadBatch, request: OneProject) -> Answer[MergeQueue]:
+    """Read a project's merge queue. It leaves out what a gate or a pause holds."""
+    batch.bind(project=request.project, duty=DUTY)
+    return Answer(MergeQueue, _QUEUE)

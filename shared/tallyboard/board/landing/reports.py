@@ -1,0 +1,141 @@
+"""What a lander says of the deliveries in its queue, short of pushing them."""
+
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
+
+from tallyboard.board.landing.candidates import mark_landed
+from tallyboard.board.landing.lander import (
+    IN_PROJECT,
+    NAMED,
+    AsLander,
+    Batch,
+    OnDelivery,
+    act_as_lander,
+    find_queued,
+    note_landings,
+    under_way,
+)
+from tallyboard.board.tasks import approvals, artifacts
+from tallyboard.board.tasks.deliveries import MAX_CONTENT_BYTES
+from tallyboard.board.tasks.gates import APPROVERS
+from tallyboard.board.tasks.models import Delivery
+from tallyboard.board.tasks.queueing import (
+    APPROVED_BY,
+    APPROVER,
+    IS_REDONE,
+    LAST_APPROVED,
+    PERSON,
+    QUEUED,
+    landing,
+)
+from tallyboard.board.tasks.view import DELIVERY
+from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.core.kernel.fields import CommitHash, Notes, Result, to_json
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.masking import masked
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.store.guards import Guard, refuse
+
+Reasons = Annotated[Notes, StringConstraints(min_length=1)]
+
+
+class MarkTesting(AsLander):
+    deliveries: Batch
+
+
+class HoldDelivery(OnDelivery):
+    cause: Literal["protected", "empty"]
+    """A protected path needs an approver. A commit that changes nothing needs a person."""
+    notes: Reasons
+
+
+class ReturnDelivery(OnDelivery):
+    cause: Literal["conflict", "check"]
+    notes: Reasons
+    """The files in conflict, or the check's output."""
+
+
+class ReportMerged(OnDelivery):
+    commit: CommitHash
+    """A commit of the base that has the change."""
+
+
+class CompareDelivery(OnDelivery):
+    content: str
+    """The diff from the work that was last approved. If it is empty, that approval stands."""
+    encoding: artifacts.Encoding = "utf-8"
+
+
+class Marked(Result):
+    ok: bool = True
+
+
+_THIS = approvals.with_its_task(NAMED)
+_THE_DELIVERY = Answer(Delivery, f"(SELECT {DELIVERY} FROM delivery d WHERE d.id = :delivery_id)")
+
+WAITS_TO_BE_COMPARED = Guard(
+    f"EXISTS (SELECT 1 {IN_PROJECT} AND d.id = :delivery_id AND {IS_REDONE})",
+    refuse("CONFLICT", "The delivery {delivery_id} needs no comparing. Read the queue again."),
+)
+
+
+@operation("PUT /v1/projects/{project}/landing/testing", role=Role.MEMBER, repeatable=True)
+def mark_testing(batch: WriteBatch, request: MarkTesting) -> Answer[Marked]:
+    """Say which queued deliveries the check is running on, in place of any others."""
+    act_as_lander(batch, request)
+    batch.bind(deliveries=to_json(request.deliveries))
+    batch.run(f"UPDATE landing SET state = NULL WHERE delivery IN ({under_way('testing')})")
+    named = f"d.id IN (SELECT value FROM json_each(:deliveries)) AND {landing('state')} IS NULL"
+    note_landings(batch, f"{IN_PROJECT} AND {named} AND {QUEUED}", state="'testing'")
+    return Answer(Marked, "'{}'")
+
+
+@operation("POST /v1/projects/{project}/landing/hold", role=Role.MEMBER)
+def hold_delivery(batch: WriteBatch, request: HoldDelivery) -> Answer[Delivery]:
+    """Take a delivery out of the queue until it has the approval that it needs."""
+    find_queued(batch, request)
+    batch.bind(cause=request.cause, notes=request.notes)
+    weight = str(APPROVER if request.cause == "protected" else PERSON)
+    note_landings(batch, _THIS, state="NULL", weight_needed=weight, cause=":cause", notes=":notes")
+    body = json_object(delivery_id="d.id", cause=":cause", notes=":notes", to=APPROVERS)
+    batch.record("task.held", "t.id", body, _THIS, parent="d.seq")
+    return _THE_DELIVERY
+
+
+@operation("POST /v1/projects/{project}/landing/return", role=Role.MEMBER)
+def return_delivery(batch: WriteBatch, request: ReturnDelivery) -> Answer[Delivery]:
+    """Send a delivery back to an agent, at no cost. The third return waits for a person."""
+    find_queued(batch, request)
+    batch.bind(cause=request.cause, notes=masked(request.notes, batch.settings))
+    said = {"cause": ":cause", "notes": ":notes", "lander": "@agent"}
+    note_landings(batch, _THIS, state="'returned'", approved_by=APPROVED_BY, **said)
+    approvals.send_back(batch, NAMED)
+    return _THE_DELIVERY
+
+
+@operation("POST /v1/projects/{project}/landing/merged", role=Role.MEMBER)
+def report_merged(batch: WriteBatch, request: ReportMerged) -> Answer[Delivery]:
+    """Say that the base has a queued change already. Its task is accepted."""
+    find_queued(batch, request)
+    batch.bind(commit=request.commit)
+    note_landings(batch, _THIS, commit_id=":commit", approved_by=APPROVED_BY)
+    mark_landed(batch, NAMED)
+    return _THE_DELIVERY
+
+
+@operation("POST /v1/projects/{project}/landing/compare", role=Role.MEMBER)
+def compare_delivery(batch: WriteBatch, request: CompareDelivery) -> Answer[Delivery]:
+    """Say how work that was returned and done again differs from what was approved."""
+    act_as_lander(batch, request)
+    batch.bind(delivery_id=request.delivery_id, sha256=None)
+    batch.require(WAITS_TO_BE_COMPARED)
+    if data := artifacts.decode(request.content, request.encoding, MAX_CONTENT_BYTES):
+        batch.about(f"(SELECT task FROM delivery WHERE number = {NAMED})")
+        artifacts.attach(batch, data, "What changed since it was approved")
+    else:
+        approvals.carry_over(
+            batch, batch.keep("earlier", f"(SELECT {LAST_APPROVED} {_THIS})"), NAMED
+        )
+    note_landings(batch, _THIS, changes_sha256=":sha256")
+    return _THE_DELIVERY

@@ -1,0 +1,81 @@
+"""When a delivery is in the merge queue, in SQL over the delivery `d` and its task `t`.
+
+It is worked out when reading. So whatever voids an approval, such as an edit to the task or the
+approver's revocation, takes the delivery out of the queue with no further write.
+"""
+
+from tallyboard.board.tasks.holds import PAUSED, ungated
+from tallyboard.core.store.guards import Guard, finds_none, refuse
+
+AUTO_OR_AGENT, PERSON, APPROVER = 1, 2, 3
+"""The weights of approvals. A delivery needs the first, unless the lander has asked for more."""
+
+LANDS = "EXISTS (SELECT 1 FROM project WHERE key = t.project AND lands_on NOT NULL)"
+MUST_LAND = f"d.commit_id NOT NULL AND d.fence NOT NULL AND {LANDS}"
+
+WEIGHT_OF = f"""iif(
+    who.departs_at IS NULL,
+    ({PERSON} + (who.approver OR who.role = 'operator')) * (who.role != 'guest'),
+    (SELECT land_review = 'agent' FROM project WHERE key = t.project)
+)"""
+"""That of an approval by the agent `who`."""
+_APPROVALS = """FROM approval a CROSS JOIN agent who ON who.name = a.agent
+    WHERE a.delivery = d.number AND a.task_revision = t.revision AND who.revoked_at IS NULL"""
+APPROVED_BY = f"""(
+    SELECT agent FROM (SELECT a.agent, a.approved_at, {WEIGHT_OF} AS weight {_APPROVALS})
+    WHERE weight ORDER BY weight DESC, approved_at
+)"""
+# Runs and campaigns are `auto` by default, which is nobody's choice to skip the review of code.
+_IS_AUTO = """t.review = 'auto' AND t.reviewer IS NULL AND d.task_revision IS t.revision
+    AND NOT (t.untrusted OR d.by_guest) AND coalesce(t.auto_chosen, (
+        SELECT p.kind = 'plan' OR p.auto_chosen FROM step s CROSS JOIN plan p ON p.id = s.plan
+        WHERE s.task = t.number
+    ), true)"""
+WEIGHT = f"max((SELECT coalesce(max({WEIGHT_OF}), 0) {_APPROVALS}), {_IS_AUTO})"
+
+
+def landing(column: str, delivery: str = "d.number") -> str:
+    return f"(SELECT {column} FROM landing WHERE delivery = {delivery})"
+
+
+WEIGHT_NEEDED = f"coalesce({landing('weight_needed')}, {AUTO_OR_AGENT})"
+QUEUED = f"d.pending AND {MUST_LAND} AND NOT d.untrusted AND {WEIGHT} >= {WEIGHT_NEEDED}"
+MAY_LAND = f"{QUEUED} AND {ungated()} AND NOT {PAUSED}"
+ITS_DELIVERY = "delivery d ON d.task = t.number AND d.fence = t.fence"
+IS_QUEUED = f"""EXISTS (
+    SELECT 1 FROM delivery d WHERE d.task = t.number AND d.fence = t.fence AND {QUEUED}
+)"""
+"""Of the task `t` alone."""
+
+LAST_APPROVED = f"""(
+    SELECT max(e.number) FROM delivery e CROSS JOIN approval a ON a.delivery = e.number
+    WHERE e.task = d.task AND e.number < d.number AND {landing("state", "e.number")} = 'returned'
+        AND NOT EXISTS (
+            SELECT 1 FROM delivery WHERE task = d.task AND number > e.number
+                AND verdict NOT NULL
+        )
+)"""
+"""The delivery that `d` does again, if that was approved and returned, with no verdict since."""
+IS_REDONE = f"""d.pending AND {MUST_LAND} AND NOT d.untrusted AND {LAST_APPROVED} NOT NULL
+    AND {landing("delivery")} IS NULL AND NOT {WEIGHT}"""
+"""A lander has yet to compare it with that one."""
+
+DELIVERED_TO_LAND = f"""
+    FROM project j INDEXED BY project_landing
+    CROSS JOIN task t INDEXED BY task_by_project ON t.project = j.key CROSS JOIN {ITS_DELIVERY}
+    WHERE j.lands_on NOT NULL AND t.status = 'delivered'
+"""
+AWAITS_A_LANDER = f"({landing('state')} IS 'pushing' OR {MAY_LAND} OR {IS_REDONE})"
+
+
+def not_being_pushed(tasks: str) -> Guard:
+    """Nothing can stop a push that has begun, so its tasks must stay as the lander saw them."""
+    return finds_none(
+        f"""SELECT d.task FROM delivery d
+        WHERE d.task IN ({tasks}) AND d.pending AND {landing("state")} = 'pushing'""",
+        refuse(
+            "CONFLICT",
+            "Task {detail} is being pushed to the base. Try again in a moment. If its lander has "
+            "died, `tally land` settles it.",
+        ),
+    )

@@ -1,0 +1,42 @@
+"""Delivering the revert of what a task landed."""
+
+from tallyboard.board.tasks.artifacts import encode
+from tallyboard.board.tasks.models import Task
+from tallyboard.client.client import Client
+from tallyboard.core.errors import TallyError
+from tallyboard.fleet.workspace.base import Base
+from tallyboard.fleet.workspace.branches import TaskBranch, name_of
+from tallyboard.fleet.workspace.workspace import diff_between
+
+
+def revert(client: Client, base: Base, task: str, notes: str | None) -> Task:
+    """Returns the task that reverts it. That is approved too, if the caller may approve."""
+    git, tip = base.repository.git, base.fetch().commit
+    deliveries = client.get_task(task=task).deliveries
+    landed = next((x.landing.commit for x in deliveries if x.is_result and x.landing), None)
+    if landed and not git.reaches(tip, landed):
+        raise TallyError("NOT_FOUND", f"{base} here does not have task {task}'s commit {landed}.")
+    taken = client.revert_task(task=task, notes=notes)
+    new, summary = taken.task, f"This reverts commit {landed}.\n\n{notes or ''}".strip()[:8000]
+    # On top of the landed commit, so that the queue merges it as it does any other change.
+    making = "commit-tree", "--no-gpg-sign", "-p", str(landed), f"{landed}^^{{tree}}"
+    commit = git(*making, stdin=new.title.encode(), **base.repository.identity)
+    branch = TaskBranch(base.repository, base.remote, name_of(new.number, new.id))
+    branch.save(taken.fence, commit)
+    branch.push(taken.fence, commit)
+    content, encoding = encode(diff_between(git, str(landed), commit))
+    client.deliver_task(
+        task=new.id,
+        fence=taken.fence,
+        content=content,
+        encoding=encoding,
+        commit=commit,
+        base=landed,
+        summary=summary,
+    )
+    try:
+        return client.accept_task(task=new.id)
+    except TallyError as error:
+        if error.code != "FORBIDDEN":
+            raise
+        return client.get_task(task=new.id).task

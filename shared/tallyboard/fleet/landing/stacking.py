@@ -1,0 +1,97 @@
+"""Making one commit of each change, each on the last, with no worktree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from tallyboard.board.landing.queue import QueuedChange
+from tallyboard.client.git import GitFailed
+from tallyboard.fleet.faults import MachineFault
+from tallyboard.fleet.workspace.messages import commit_message
+from tallyboard.fleet.workspace.repository import Git, Repository
+
+OLDEST_GIT = (2, 38)
+DELIVERY_TRAILER = "Delivery"
+
+
+class Merge(NamedTuple):
+    tree: str
+    """After a conflict, its files have markers."""
+    conflicts: list[str]
+
+
+def merge_trees(git: Git, ours: str, theirs: str) -> Merge:
+    options = "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"
+    try:
+        return Merge(git.names("merge-tree", *options, ours, theirs)[0], [])
+    except GitFailed as failure:
+        if failure.details.get("status") != 1 or not failure.details["printed"]:
+            raise
+        tree, *names = filter(None, failure.details["printed"].split("\0"))
+        return Merge(tree, names or ["(a folder that both sides renamed)"])
+
+
+@dataclass(frozen=True)
+class Squash:
+    change: QueuedChange
+    """Its `commit` is a whole hash, and is in this repository."""
+    commit: str
+    tree: str
+    is_protected: bool
+
+
+@dataclass
+class Stacker:
+    repository: Repository
+    tip: str
+    _on_the_base: dict[str, bool] = field(default_factory=dict)
+
+    @cached_property
+    def tree(self) -> str:
+        return self.repository.git.tree(self.tip)
+
+    def stray_base(self, change: QueuedChange) -> str | None:
+        """The commit that the change was made on, if the base does not have that."""
+        git, base = self.repository.git, change.base
+        if base and base not in self._on_the_base:
+            self._on_the_base[base] = git.reaches(self.tip, base)
+        is_stray = base and not self._on_the_base[base] and git.reaches(change.commit, base)
+        return base if is_stray else None
+
+    def merge(self, head: str, change: QueuedChange) -> Merge:
+        """What the reviewer saw is the change. Commits under it that the base dropped stay out."""
+        if base := self.stray_base(change):
+            head = self._commit(f"{head}^{{tree}}", base, "The base, as if it followed this")
+        return merge_trees(self.repository.git, head, change.commit)
+
+    def squash(self, head: str, change: QueuedChange, tree: str, is_protected: bool) -> Squash:
+        return Squash(change, self._commit(tree, head, _message(change)), tree, is_protected)
+
+    def signed(self, stack: Sequence[Squash]) -> list[Squash]:
+        """With the user's signature, if git is set to sign. Only what is tested gets one."""
+        if self.repository.git.ask("config", "--type=bool", "commit.gpgSign") != "true":
+            return list(stack)
+        head, signed = self.tip, []
+        for each in stack:
+            try:
+                head = self._commit(each.tree, head, _message(each.change), "--gpg-sign")
+            except GitFailed as failure:
+                said = failure.details.get("said")
+                raise MachineFault(f"commit.gpgSign is on, and git cannot sign: {said}") from None
+            signed.append(replace(each, commit=head))
+        return signed
+
+    def _commit(self, tree: str, parent: str, message: str, signing: str = "--no-gpg-sign") -> str:
+        words = "-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing, "-p", parent, tree
+        return self.repository.git(*words, stdin=message.encode(), **self.repository.identity)
+
+
+def _message(change: QueuedChange) -> str:
+    trailers = {
+        "Task": change.task_id,
+        "Agent": change.agent,
+        "Approved-by": change.approved_by,
+        DELIVERY_TRAILER: change.delivery_id,
+    }
+    return commit_message(change.title, change.summary or "", trailers)

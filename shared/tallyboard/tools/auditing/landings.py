@@ -1,0 +1,74 @@
+"""What a receipt says of a landing, and comparing that with a git repository, offline."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tallyboard.client.git import ask_git, common_dir, git
+from tallyboard.core.errors import TallyError
+
+# A replacement or a graft would let a repository show other contents under the same hash.
+AS_STORED = "--no-replace-objects", "-c", "core.commitGraph=false"
+
+
+class Said(NamedTuple):
+    proven: list[str]
+    claimed: list[str]
+
+
+def landing_findings(landing: dict[str, Any]) -> Said:
+    lander, base, commit = landing["lander"], landing["base"], landing["commit"]
+    if landing["by_hand"]:
+        found = f"{lander} reported that {base} had the change already, at {commit}."
+        return Said([found], ["That the change is there. The queue ran no check on it."])
+    check = landing["check"]
+    return Said(
+        [f"{lander} reported that it landed on {base} as the commit {commit}."],
+        [
+            f"The lander {landing['checked_by']} attests the check, which the board did not run: "
+            f"{json.dumps(check['command'], ensure_ascii=False)} exited with {check['exit_code']} "
+            f"on the commit {landing['checked_commit']}, whose tree is {landing['tree']}. Its log "
+            f"has SHA-256 {check['log_sha256']}."
+        ],
+    )
+
+
+def compare_with_git(folder: Path, landing: dict[str, Any], delivery_id: str) -> list[str]:
+    """Returns what the repository bears out. It fetches nothing."""
+    common_dir(folder)
+
+    def ask(*args: str) -> str | None:
+        return ask_git(folder, *AS_STORED, *args)
+
+    def require(holds: object, problem: str) -> None:
+        if not holds:
+            raise TallyError("CONFLICT", f"The receipt does NOT match the repository: {problem}.")
+
+    def reaches(tip: str, commit: str) -> bool:
+        return ask("merge-base", "--is-ancestor", commit, tip) is not None
+
+    commit, checked = landing["commit"], landing["checked_commit"] or landing["commit"]
+    for each in commit, checked:
+        is_here = re.fullmatch(r"[0-9a-f]{40,64}", each) and ask("cat-file", "-t", each) == "commit"
+        require(is_here, f"it has no commit {each}. Fetch, if it is behind")
+    proven = []
+    if not landing["by_hand"]:
+        require(
+            ask("rev-parse", f"{checked}^{{tree}}") == landing["tree"], "another tree was checked"
+        )
+        require(reaches(checked, commit), f"the commit that was checked does not hold {commit}")
+        trailer = "--format=%(trailers:key=Delivery,valueonly)"
+        named = git(folder, *AS_STORED, "log", "-1", "--no-show-signature", trailer, commit)
+        require(named == delivery_id, f"{commit} does not name this delivery")
+        proven += [
+            f"In the repository, {commit} names this delivery, and {checked} holds it and has the "
+            "tree that was checked."
+        ]
+    base = str(landing["base"])
+    branch = base.partition("/")[2]
+    places = f"refs/remotes/{base}", f"refs/heads/{base}", f"refs/remotes/origin/{branch}"
+    known = (x for x in (*places, f"refs/heads/{branch}") if ask("show-ref", "--verify", x))
+    require(ref := next(known, None), f"it has no branch {base}")
+    require(reaches(str(ref), checked), f"{ref} does not hold {checked}. Fetch, if it is behind")
+    return [*proven, f"In the repository, {ref} holds {checked}."]

@@ -1,0 +1,64 @@
+"""`tally trace`."""
+
+import re
+from pathlib import Path
+
+import click
+
+from tallyboard.board.landing.tracing import Trace
+from tallyboard.board.tasks.deliveries import HASH
+from tallyboard.board.tasks.models import Landing, Usage
+from tallyboard.client.commits import pinned
+from tallyboard.core.errors import TallyError
+from tallyboard.core.terminal import one_line
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import open_client
+from tallyboard.tools.cli.output import Output, output_options
+
+
+@click.command("trace", cls=Command)
+@click.argument("commit")
+@output_options
+def trace_command(out: Output, commit: str) -> None:
+    """Show the task, agent, cost, approval and check of a commit that the queue landed.
+
+    Inside a git repository, COMMIT can be any name that git knows, such as origin/main~2.
+    """
+    out.expect(Trace)
+    if not re.fullmatch(HASH, named := pinned(Path.cwd(), commit)):
+        raise TallyError("NOT_FOUND", f"{commit!a:.80} is not a commit here. Give its hash.")
+    trace = open_client().trace_commit(commit=named)
+    if not (out.for_people and (landing := trace.delivery.landing)):
+        out.one(trace)
+        return
+    task, delivery = trace.task, trace.delivery
+    lines = {
+        "commit": landing.commit,
+        "task": f"{task.number}: {task.title} ({task.id})",
+        "agent": delivery.agent + (f", with {delivery.model}" if delivery.model else ""),
+        "cost": f"{_cost(trace.usage)}, in {trace.attempts} attempt{'s' * (trace.attempts > 1)}",
+        "approval": landing.approved_by or "none was needed: its review is auto",
+        "check": _check(landing),
+        "lander": landing.lander,
+        "revert": landing.reverted_by and f"task {landing.reverted_by}",
+        "receipt": f"tally receipt get {delivery.id}",
+    }
+    for name, text in lines.items():
+        if text:
+            click.echo(f"{name:9}{one_line(str(text))}")
+
+
+def _cost(usage: Usage) -> str:
+    parts = [f"${usage.cost_usd:.2f}"] if usage.cost_usd is not None else []
+    counts = {"in": usage.input_tokens, "out": usage.output_tokens}
+    parts += [f"{count:,} tokens {way}" for way, count in counts.items() if count is not None]
+    return ", ".join(parts) or "not reported"
+
+
+def _check(landing: Landing) -> str:
+    if not (check := landing.check):
+        return "none: someone merged it by hand, at this commit or before it"
+    return (
+        f"`{check.command}` exited with {check.exit_code} on {landing.checked_commit}, "
+        f"with the log {check.log_sha256}"
+    )

@@ -1,0 +1,176 @@
+"""`tally up`."""
+
+import os
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from tallyboard.board.tasks.queue import Queue
+from tallyboard.client.client import Client
+from tallyboard.core.errors import TallyError
+from tallyboard.core.terminal import inert
+from tallyboard.fleet.faults import TRY_LATER, MachineFault
+from tallyboard.fleet.landing.lander import Lander, work_in
+from tallyboard.fleet.parts import Restarts, WorkerProcess, landing_meanwhile, worker_processes
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import connection_flags, load_settings, open_client, say
+from tallyboard.tools.cli.land import landing_base, new_lander
+from tallyboard.tools.cli.live import Lines, Screen
+from tallyboard.tools.cli.need_lines import need_lines
+from tallyboard.tools.cli.options import field_options, given, only_once
+from tallyboard.tools.cli.project_choice import in_project
+from tallyboard.tools.cli.runtime import (
+    WorkerSetup,
+    configured_work,
+    stop_on_signals,
+    worker_options,
+)
+
+TICK_SECONDS = 0.5
+FAILURES_TO_GIVE_UP = 3
+OWN_OPTIONS = ("workers", "until_empty", "no_console")
+
+
+@click.command("up", cls=Command)
+@click.option(
+    "--workers", type=click.IntRange(0, 64), help="On this machine. [default: tally.toml's, or 1]"
+)
+@click.option(
+    "--until-empty", is_flag=True, help="End once nothing is ready, running or queued anywhere."
+)
+@click.option("--no-console", is_flag=True, help="In a terminal, don't serve the console too.")
+@click.option(
+    "--project", multiple=True, callback=only_once, help="The default is the git repository's."
+)
+@field_options(Queue, skip="project plan")
+@worker_options
+def up_command(workers: int | None, until_empty: bool, no_console: bool, **options: Any) -> None:
+    """Run workers and the merge queue, as tally.toml says, and show what they do.
+
+    Run it on several machines against one board, and they share the work. Ctrl-C saves all work and
+    gives the tasks back. With --until-empty it lists what waits for a person, and exits with 75 if
+    work is left that this machine cannot do.
+    """
+    user, stop = open_client(), threading.Event()
+    filters = {name: options[name] for name in Queue.model_fields if name in options}
+    queue = in_project(user, given(filters))
+    project, view = queue.get("project"), (Screen if sys.stderr.isatty() else Lines)
+    shown = view(user, project, "")
+    try:
+        work, lands = configured_work()
+        count = (work.workers if work else 1) if workers is None else workers
+        if not (count or lands):
+            raise click.UsageError("With no workers and no [land], there is nothing to run.")
+        # It checks the workers' options once, here, and not in each of them.
+        client = WorkerSetup(user, dict(options), options["from_guests"]).client if count else user
+        seconds, tell = options["lease_seconds"], partial(shown.tell, "lander")
+        lander = new_lander(user, landing_base(), project, seconds, stop, tell) if lands else None
+    except MachineFault as fault:
+        say(f"Error: {inert(fault.message)}")
+        raise click.exceptions.Exit(TRY_LATER) from None
+    landing = f", landing on {lander.workspaces.base}" if lander else ""
+    working = f"{count} worker{'s' * (count != 1)} on {project or 'every project'}"
+    shown.heading = inert(f"{working}{landing}. Ctrl-C stops.")
+    if view is Screen and not (no_console or until_empty):
+        shown.heading += _serve_console(project)
+    stop_on_signals(stop)
+    command = [sys.executable, "-P", "-m", "tallyboard", "work", *_typed_for_workers()]
+    variables = {f"TALLY_{name.upper()}": str(x) for name, x in connection_flags().items()}
+    home, is_done = load_settings().home, True
+    with (
+        shown.shown(),
+        landing_meanwhile(lander) as restarts,
+        worker_processes(count, command, os.environ | variables, home, shown.tell) as processes,
+    ):
+        ending = Ending(client, queue, processes, lander, restarts)
+        while not stop.is_set():
+            for process in processes:
+                process.tend()
+            shown.refresh()
+            if until_empty and (found := ending.is_done()) is not None:
+                is_done = found
+                break
+            stop.wait(TICK_SECONDS)
+        stop.set()
+    _list_needs(user, project)
+    if not is_done:
+        raise click.exceptions.Exit(TRY_LATER)
+
+
+@dataclass
+class Ending:
+    client: Client
+    queue: dict[str, Any]
+    workers: list[WorkerProcess]
+    lander: Lander | None
+    lander_restarts: Restarts
+
+    def is_done(self) -> bool | None:
+        """None while anything can still happen. False if what is left cannot be done here."""
+        try:
+            seen = self.client.queue_state(**self.queue)
+            if seen.landing and not self._cannot_land():
+                return None
+        except TallyError as error:
+            if error.status < 429:
+                raise
+            return False if self._cannot_work() else None
+        if seen.state == "empty":
+            return not seen.landing
+        return False if seen.state == "ready" and self._cannot_work() else None
+
+    def _cannot_work(self) -> bool:
+        failures = (each.restarts.in_a_row for each in self.workers)
+        return min(failures, default=0) >= FAILURES_TO_GIVE_UP and not any(
+            each.process for each in self.workers
+        )
+
+    def _cannot_land(self) -> bool:
+        if not (lander := self.lander) or self.lander_restarts.in_a_row >= FAILURES_TO_GIVE_UP:
+            return True
+        blocked = lander.blocked
+        return bool(
+            blocked and blocked.work == work_in(self.client.get_merge_queue(project=lander.project))
+        )
+
+
+def _typed_for_workers() -> list[str]:
+    """The options that were typed, but for the connection's, which can hold a key."""
+    ctx, words = click.get_current_context(), []
+    for option in ctx.command.params:
+        name = option.name or ""
+        is_typed = ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if is_typed and name in ctx.params and name not in OWN_OPTIONS:
+            flag, value = max(option.opts, key=len), ctx.params[name]
+            if isinstance(value, bool):
+                words += [flag] * value
+            else:
+                words.append(f"{flag}={value}")
+    return words + ["--operator"] * ("operator" in ctx.meta.get("connection", {}))
+
+
+def _serve_console(project: str | None) -> str:
+    from tallyboard.tools.cli.console import DEFAULT_PORT, consoles_client
+    from tallyboard.tools.console.app import open_console
+
+    for port in DEFAULT_PORT, 0:
+        with suppress(TallyError, OSError):  # The work goes on without one.
+            server, link = open_console(consoles_client(), port, project)
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            return f"\nConsole: {link}"
+    return ""
+
+
+def _list_needs(client: Client, project: str | None) -> None:
+    if not (needs := client.list_needs(project=project).items):
+        click.echo("Nothing waits for a person.")
+        return
+    click.echo(
+        "\n\n".join(["These wait for a person:", *("\n".join(need_lines(x)) for x in needs)])
+    )
