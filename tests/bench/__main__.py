@@ -19,6 +19,7 @@ BENCHMARKS = (
     "hooks",
     "start",
     "plan",
+    "landing",
     "ledger",
     "console",
     "throughput",

@@ -2,10 +2,12 @@
 
 import shlex
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from tallyboard import Client
+from tests.support.boards import InProcessBoard
 from tests.support.commands import TALLY, git, tally
 from tests.support.landing import commit, write
 
@@ -236,13 +238,14 @@ def test_change_to_the_config_must_parse_and_lands_alone(origin):
     assert [x.checked_commit == origin.tip() for x in landings] == [False, False, True]
 
 
-def test_guests_commit_is_not_fetched_until_it_is_trusted(origin, monkeypatch):
-    monkeypatch.setenv("TALLY_REGISTRATION", "open")
+def test_guests_commit_is_not_fetched_until_it_is_trusted(origin):
     task = origin.add(visibility="public")
     made = commit(origin.author, {"a": "1"})
     git("push", "origin", "HEAD:refs/pull/1/head", cwd=origin.author)
     with Client(operator=True) as operator:
-        with Client(key=operator.register(name="gus", role="guest").api_key) as guest:
+        with closing(InProcessBoard(str(origin.folder / "home/board.db"))) as board:
+            key = board.guest("gus").key
+        with Client(key=key) as guest:
             guest.claim_task(task=task)
             delivery = guest.deliver_task(task=task, content="Done", commit=made).delivery_id
         origin.change({"b": "1"})

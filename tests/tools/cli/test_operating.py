@@ -67,10 +67,12 @@ def test_first_commands_started_together_agree_on_one_member():
 
 
 @pytest.mark.slow
-def test_demo_kills_a_worker_and_another_takes_over(tmp_path, monkeypatch):
+def test_demo_survives_a_kill_and_lands_a_conflict(tmp_path, monkeypatch):
     monkeypatch.setenv("TALLY_DB", str(tmp_path / "users.db"))
     shown = tally("demo").out
     assert "killed with SIGKILL" in shown
     assert "expired, then" in shown
     assert "5133" in shown  # The primes below 50,000.
+    assert "task 8 goes back to an agent. It conflicts with origin/main in menu.txt." in shown
+    assert "Its menu.txt: bread, salad, soup" in shown
     assert list(tmp_path.iterdir()) == []

@@ -78,7 +78,7 @@ class Round:
         if queue.candidate:
             reporter.say(f"Settling the push of {queue.candidate.commit[:10]}.")
             if landed := self._finish(queue.candidate):
-                workspaces.tidy(reporter.client)
+                workspaces.tidy(reporter.client, everywhere=True)
             return landed
         rules = rules_of(self.base, tip := self.base.last_seen())
         if (queue.lands_on, queue.review) != (str(self.base), rules.review):

@@ -27,6 +27,13 @@ class Remote:
         except GitFailed as failure:
             raise self._down("fetch from", failure) from None
 
+    def names(self, pattern: str) -> list[str]:
+        """Those of its refs that match."""
+        try:
+            return self.repository.git("ls-remote", "--refs", self.name, pattern).split()[1::2]
+        except GitFailed as failure:
+            raise self._down("fetch from", failure) from None
+
     def push(self, *arguments: str) -> None:
         """`arguments` are refspecs and options."""
         try:

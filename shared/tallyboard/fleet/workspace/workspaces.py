@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tallyboard.board.tasks.models import Task
+from tallyboard.board.tasks.models import Delivery, Task
 from tallyboard.client.client import Client
 from tallyboard.client.git import GitFailed
 from tallyboard.core.errors import TallyError
@@ -135,20 +135,29 @@ class Workspaces:
                 worktree.end_processes()
                 worktree.remove()
 
-    def tidy(self, client: Client) -> None:
-        """Delete the refs of accepted tasks whose work the base has."""
-        repository, tip = self.base.repository, self.base.last_seen().commit
-        done: dict[TaskBranch, list[str]] = {}
-        for name in {ref.split("/")[2] for ref in repository.refs(ATTEMPTS, FETCHED)}:
+    def tidy(self, client: Client, everywhere: bool = False) -> None:
+        """Delete the refs of accepted tasks whose work the base has.
+
+        With `everywhere`, also those of landed tasks that only the remote has.
+        """
+        repository, remote = self.base.repository, self.base.remote
+        refs = [*repository.refs(ATTEMPTS, FETCHED)]
+        refs += remote.names(f"{ATTEMPTS}/*") if remote and everywhere else []
+        accepted: dict[TaskBranch, list[Delivery]] = {}
+        for name in {ref.split("/")[2] for ref in refs}:
             if not (number := name.partition("-")[0]).isdecimal():
                 continue
             with suppress(TallyError):
                 details = client.get_task(task=int(number))
                 branch = self.branch_of(details.task.number, details.task.id)
                 if branch.name == name and details.task.status == "accepted":
-                    landed = [x for x in details.deliveries if x.is_result and x.landing]
-                    done[branch] = [
-                        tip,
-                        *filter(None, (commit_of(repository.root, x) for x in landed)),
-                    ]
-        remove_branches(done)
+                    accepted[branch] = [x for x in details.deliveries if x.is_result and x.landing]
+        if remote and everywhere and any(accepted.values()):
+            remote.fetch(*(branch.refspec for branch, landed in accepted.items() if landed))
+        tip = self.base.last_seen().commit
+        remove_branches(
+            {
+                branch: [tip, *filter(None, (commit_of(repository.root, x) for x in landed))]
+                for branch, landed in accepted.items()
+            }
+        )

@@ -11,7 +11,7 @@ from tallyboard.tools.demo.show import run_demo
 @click.option("--console", is_flag=True, help="Open the console on an example board instead.")
 @console_options
 def demo_command(console: bool, port: int, no_open: bool) -> None:
-    """Watch three workers finish a task graph on a temporary board, though one is killed."""
+    """On a temporary board, watch workers outlive a SIGKILL, and two conflicting changes land."""
     if not console:
         run_demo(click.echo)
         return

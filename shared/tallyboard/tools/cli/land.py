@@ -55,7 +55,7 @@ def new_lander(
     record_landing(client, project, base)
     workspaces = Workspaces(base, settings.home)
     workspaces.recover()
-    workspaces.tidy(client)
+    workspaces.tidy(client, everywhere=True)
     environment = environment_for_commands(settings)
     environment.pop("TALLY_KEY", None)  # The check runs agents' code, and needs no board.
     shell = Shell(environment, Mask(secrets_in_environment(os.environ)), None, lambda: None)

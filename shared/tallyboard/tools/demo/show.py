@@ -1,13 +1,11 @@
 """Running the demo, and narrating it from the board's journal."""
 
-import os
 import re
 import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,9 +14,10 @@ from tallyboard.board.upkeep.activity import Change
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.tools.demo import counter
+from tallyboard.tools.demo.landing import show_landing
+from tallyboard.tools.demo.processes import PATIENCE_SECONDS, Say, tally_process
 
 WORKERS = ("ada", "bea", "cyd")
-PATIENCE_SECONDS = 120
 GRAPH = {100: [], 1000: [], 2000: [], 5000: [100, 1000], 10000: [2000], 50000: [5000, 10000]}
 """Each task's limit, and those of the tasks that it waits for."""
 
@@ -29,13 +28,11 @@ NEWS = {
     "lease.expired": "the lease on task {number} has run out; it is retried after a backoff",
 }
 
-Say = Callable[[str], None]
-
 
 def run_demo(say: Say) -> None:
     with ExitStack() as stack:
         home = Path(stack.enter_context(TemporaryDirectory(prefix="tally-demo-")))
-        server = stack.enter_context(_tally(home, "serve", "--port", "0", "--quiet"))
+        server = stack.enter_context(tally_process(home, "serve", "--port", "0", "--quiet"))
         started = server.stdout and re.search(r"http://\S+", server.stdout.readline())
         if not started:
             raise TallyError("UNAVAILABLE", "The demo's board did not start. Try `tally serve`.")
@@ -51,30 +48,13 @@ def run_demo(say: Say) -> None:
         workers = {}
         for name in WORKERS:
             variables = {"TALLY_URL": url, "TALLY_KEY": board.register(name=name).api_key}
-            workers[name] = stack.enter_context(_tally(home, *work, "--cmd", cmd, **variables))
+            workers[name] = stack.enter_context(
+                tally_process(home, *work, "--cmd", cmd, **variables)
+            )
         _narrate(board, tasks, workers, say)
         _summarise(board, tasks, say)
-
-
-@contextmanager
-def _tally(home: Path, *args: str, **variables: str) -> Iterator["subprocess.Popen[str]"]:
-    """A `tally` process that knows nothing of the user's own board."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("TALLY_")}
-    with subprocess.Popen(
-        [sys.executable, "-m", "tallyboard", *args],
-        cwd=home,
-        env=inherited
-        | variables
-        | {"TALLY_HOME": str(home), "TALLY_PROJECT": "demo", "TALLY_MODEL": "none"}
-        | {"TMPDIR": str(home)},  # The worker that is killed cannot remove its scratch folder.
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
+        show_landing(board, home, url, say)
+        say("\nTo do this in a repository of your own, run `tally init`, and then `tally up`.")
 
 
 def _post_graph(board: Client, say: Say) -> dict[str, Task]:
@@ -127,4 +107,4 @@ def _summarise(board: Client, tasks: dict[str, Task], say: Say) -> None:
         result = board.get_artifact(sha256=delivery.content_sha256).content.strip()
         leases = ", then ".join(f"{lease.agent} {lease.state}" for lease in details.leases)
         say(f"  {task.number}  {task.title + ':':30} {result:>5}   ({leases})")
-    say("\nEvery task was accepted once. Run `tally serve` for a board of your own.")
+    say("\nEvery task was accepted once.")
