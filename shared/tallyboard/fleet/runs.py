@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from tallyboard.board.plans.reading import Plan
 from tallyboard.board.tasks.artifacts import unless_redacted
@@ -13,6 +14,12 @@ from tallyboard.fleet.worker.loop import Worker
 POLL_SECONDS = 1
 
 
+class Stand(NamedTuple):
+    plan: Plan
+    is_put_off: bool
+    """Some of it was left undone for an outage."""
+
+
 def run_plan(
     client: Client,
     plan: str | int,
@@ -21,27 +28,38 @@ def run_plan(
     waits: bool,
     stop: threading.Event,
     say: Callable[[str], None],
-) -> Plan:
+) -> Stand:
     """With `waits`, it also stays for gates, reviews and reports. Other machines may join in."""
 
-    def work() -> None:
+    def work() -> bool:
         try:
-            new_worker().run(until_empty=True, max_tasks=None)
+            (worker := new_worker()).run(until_empty=True, max_tasks=None)
         except BaseException:
             stop.set()
             raise
+        return worker.is_put_off
 
     told: list[str] = []
     while True:
         with ThreadPoolExecutor(workers) as pool:
-            for running in [pool.submit(work) for _ in range(workers)]:
-                running.result()
+            put_off = [each.result() for each in [pool.submit(work) for _ in range(workers)]]
         state = client.get_plan(plan=plan)
         if stop.is_set() or state.status in ("done", "stuck") or not waits:
-            return state
-        if told != (told := state.next_actions):
+            return Stand(state, any(put_off) and state.status == "waiting" and not stop.is_set())
+        if told != (told := [*state.next_actions, *_holds(client, state)]):
             say(one_line(" ".join(["Waiting.", *told])))
         stop.wait(POLL_SECONDS)
+
+
+def _holds(client: Client, plan: Plan) -> list[str]:
+    """The questions and stops that hold its tasks, which the plan itself does not list."""
+    waiting = {step.number for step in plan.steps if step.state == "waiting"}
+    needs = client.list_needs().items if waiting else []
+    return [
+        f"#{need.task}: {need.reason[:200]} To go on: {need.actions[-1]}"
+        for need in needs
+        if need.task in waiting
+    ]
 
 
 def retry_failed(client: Client, plan: str | int) -> list[int]:

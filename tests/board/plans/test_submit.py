@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.boards import ACCEPTANCE
-from tests.support.commands import eventually, started, tally, tally_json
+from tests.support.commands import tally, tally_json
 from tests.support.plans import step
 
 MODEL = ("--cmd", f"{sys.executable} -S {Path(__file__).with_name('model.py')}")
@@ -106,14 +106,17 @@ def test_revision_is_kept_only_if_it_is_shorter_and_covers_the_request(revision,
     assert out.strip() == (revision if is_kept else original)
 
 
-def test_worker_waits_out_a_gate_that_its_command_raised():
+def test_command_that_raised_a_gate_runs_again_with_the_approvers_notes():
     tally("task", "add", "Risky", "--acceptance", ACCEPTANCE)
     asks = f"{sys.executable} -m tallyboard gate raise 'May I?' --task $TALLY_TASK_ID"
-    with started("work", "--cmd", asks, "--until-empty") as worker:
-        eventually(lambda: tally_json("gate", "list"))
-        assert "Risky" in tally("gate", "show", 1).out
-        tally("gate", "approve", 1)
-        assert worker.wait(30) == 0
+    tally("work", "--cmd", asks, "--until-empty")
+    task = tally_json("task", "show", 1)["task"]
+    assert (task["status"], task["attempts"]) == ("open", 0)
+    assert "Risky" in tally("gate", "show", 1).out
+    tally("gate", "approve", 1, "--notes", "Only on staging")
+    tally("work", "--cmd", "echo $TALLY_REASON > seen; tee -a seen", "--until-empty")
+    assert Path("seen").read_text().startswith("answered\n")
+    assert "Only on staging" in Path("seen").read_text()
     assert tally_json("task", "show", 1)["task"]["status"] == "delivered"
 
 

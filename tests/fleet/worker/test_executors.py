@@ -51,13 +51,15 @@ def test_anthropic_api_gets_the_model_of_the_lanes_tier(team, stand_in, monkeypa
     assert team.content(task) == "Hello"
 
 
-@pytest.mark.parametrize(("status", "tries", "attempts"), [(401, 1, 0), (400, 1, 1), (500, 3, 1)])
+@pytest.mark.parametrize(
+    ("status", "tries", "attempts", "code"), [(401, 1, 0, 1), (400, 1, 1, 0), (500, 3, 0, 75)]
+)
 def test_refusal_spends_an_attempt_unless_every_task_would_meet_it(
-    team, stand_in, monkeypatch, status, tries, attempts
+    team, stand_in, monkeypatch, status, tries, attempts, code
 ):
     monkeypatch.setenv("TALLY_CHAT_KEY", "chat-key")
     task, stand_in.replies = team.add(), [(status, {"error": "Bad: chat-key"})] * 3
-    said = tally("work", "--chat-url", stand_in.url, "--max-tasks", 1, code=int(not attempts)).err
+    said = tally("work", "--chat-url", stand_in.url, "--max-tasks", 1, code=code).err
     assert f"HTTP {status}" in said
     assert "chat-key" not in said
     assert (len(stand_in.requests), team.get_task(task=task).task.attempts) == (tries, attempts)

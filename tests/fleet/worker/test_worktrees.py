@@ -42,13 +42,15 @@ def test_attempt_starts_from_upstream_commits_and_leaves_the_checkout_alone(team
     assert checkout() == before
 
 
-def test_failed_or_idle_attempt_leaves_no_branch(team, add):
+def test_failed_attempt_keeps_its_branch_and_an_idle_one_leaves_none(team, add):
     failing, idle = add(max_attempts=1, lane="a"), add(lane="b")
-    work("touch new", "--lane", "a", "--check", "test -e other", code=1)
+    work("touch new", "--lane", "a", "--check", "test ! -e new", code=1)
     work("echo Nothing to do", "--lane", "b")
     assert "new" in git("show", "--stat", team.lease(failing).notes.split()[-1].rstrip("."))
     assert (team.content(idle), team.delivery(idle).commit) == ("Nothing to do\n", None)
-    assert git("branch", "--format=%(refname:short)") == "main"
+    main, kept = git("branch", "--format=%(refname:short)").split()
+    assert (main, kept[:8]) == ("main", f"tally/{failing}-")
+    assert git("ls-tree", "--name-only", kept).split() == ["README", "new"]
 
 
 def test_commits_that_the_command_made_itself_are_delivered(team, add):

@@ -15,6 +15,7 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.files import checked, read_json
 from tallyboard.core.kernel.validation import validate
 from tallyboard.core.terminal import inert, one_line
+from tallyboard.fleet.faults import TRY_LATER
 from tallyboard.fleet.runs import answer_of, retry_failed, run_plan
 from tallyboard.tools.cli.commands import Command, Group
 from tallyboard.tools.cli.connection import default_project, open_client, say
@@ -22,7 +23,7 @@ from tallyboard.tools.cli.inputs import text_or_stdin
 from tallyboard.tools.cli.operations import command_for
 from tallyboard.tools.cli.options import F, idempotency_option
 from tallyboard.tools.cli.output import Output, output_options
-from tallyboard.tools.cli.runtime import FILE, WorkerSetup, worker_options
+from tallyboard.tools.cli.runtime import FILE, WorkerSetup, trying_later, worker_options
 
 SUMMARY = "number kind project accepted failed total calls title"
 
@@ -38,14 +39,17 @@ wait_option = click.option("--wait", is_flag=True, help="Stay for gates, reviews
 def run_to_the_end(
     client: Client, setup: WorkerSetup, plan: str, workers: int, wait: bool
 ) -> reading.Plan:
-    """Exits with 1, having said why, unless the plan gets done."""
-    client.get_plan(plan=plan)
-    state = run_plan(client, plan, setup.workers_on({"plan": plan}), workers, wait, setup.stop, say)
+    """Exits, having said why, unless the plan gets done: with 75 if that is no task's fault."""
+    state = client.get_plan(plan=plan)
+    advice = f"To go on: tally submit --resume {state.number}, with the same model."
+    with trying_later(advice if state.kind == "run" else None):
+        new_worker = setup.workers_on({"plan": plan})
+        state, is_put_off = run_plan(client, plan, new_worker, workers, wait, setup.stop, say)
     say(client.get_room(plan=plan, brief=True).text)
     if state.status != "done":
         if state.kind == "run":
-            say(f"To go on: tally submit --resume {state.number}, with the same model.")
-        raise click.exceptions.Exit(1)
+            say(advice)
+        raise click.exceptions.Exit(TRY_LATER if is_put_off else 1)
     return state
 
 
@@ -125,7 +129,7 @@ plan_command.add_command(command_for("budget", budgets.set_budget))
     help="Go on with a run, or your latest.",
 )
 @click.option("--after", metavar="PLAN", help="Give it this plan's capsule as background.")
-@click.option("--project", help="The default is the git repository's name.")
+@click.option("--project", help="The default is the git repository's.")
 @click.option("--profile", type=click.Choice(list(PROFILES)), help="Whom the answer is for.")
 @click.option("--max-calls", type=click.IntRange(0), help="The budget of model calls.")
 @click.option("--max-seconds", type=click.IntRange(0), help="The budget of wall clock.")

@@ -3,7 +3,8 @@
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.hosts import VARIABLE as SESSION_VARIABLE
 from tallyboard.client.keyring import digest
+from tallyboard.core.terminal import inert
 from tallyboard.fleet.command import environment_for_commands, why_not_runnable
 from tallyboard.fleet.config import FILE_NAME, Config, Work
+from tallyboard.fleet.faults import TRY_LATER, MachineFault
 from tallyboard.fleet.masking import Mask, secrets_in_environment
 from tallyboard.fleet.members import as_program, machine_name
 from tallyboard.fleet.troubles import Trouble
@@ -117,6 +120,16 @@ def stop_on_signals(stop: threading.Event) -> None:
     for each in STOPPING:
         if signal.getsignal(each) is not signal.SIG_IGN or each != signal.SIGHUP:  # nohup
             signal.signal(each, end)
+
+
+@contextmanager
+def trying_later(advice: str | None = None) -> Iterator[None]:
+    """Exit with 75 if this machine proves unable to work."""
+    try:
+        yield
+    except MachineFault as fault:
+        say("\n".join(filter(None, [f"Error: {inert(fault.message)}", advice])))
+        raise click.exceptions.Exit(TRY_LATER) from None
 
 
 class WorkerSetup:

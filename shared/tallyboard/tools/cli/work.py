@@ -5,13 +5,12 @@ from typing import Any
 import click
 
 from tallyboard.board.tasks.queue import Queue
-from tallyboard.core.terminal import inert
-from tallyboard.fleet.faults import TRY_LATER, MachineFault
+from tallyboard.fleet.faults import TRY_LATER
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import open_client, say
 from tallyboard.tools.cli.options import field_options, given
 from tallyboard.tools.cli.project_choice import in_project, project_options
-from tallyboard.tools.cli.runtime import WorkerSetup, worker_options
+from tallyboard.tools.cli.runtime import WorkerSetup, trying_later, worker_options
 
 
 @click.command("work", cls=Command)
@@ -37,13 +36,12 @@ def work_command(until_empty: bool, max_tasks: int | None, **options: Any) -> No
         client.list_tasks(project=options["project"], limit=1)  # Refuses a mistyped one.
     if plan:
         client.get_plan(plan=plan)
-    worker = setup.workers_on(queue)()
+    with trying_later():
+        worker = setup.workers_on(queue)()
     say(f"Working as {setup.me.name}" + (f" on {queue['project']}." if "project" in queue else "."))
     try:
-        worker.run(until_empty, max_tasks)
-    except MachineFault as fault:
-        say(f"Error: {inert(fault.message)}")
-        raise click.exceptions.Exit(TRY_LATER) from None
+        with trying_later():
+            worker.run(until_empty, max_tasks)
     finally:
         counts = ", ".join(f"{count} {outcome}" for outcome, count in worker.outcomes.items())
         say(f"Finished: {counts or 'no task was ready'}.")
