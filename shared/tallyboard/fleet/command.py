@@ -222,19 +222,19 @@ def _signal(group: int, which: signal.Signals) -> None:
         os.killpg(group, which)
 
 
-def why_not_runnable(script: str) -> str | None:
+def why_not_runnable(script: str, folder: Path | None = None) -> str | None:
     """A command that cannot start would spend an attempt on every task."""
     first = re.match(r"\s*([\w./-]+)(?:\s+(?!\()|$)", script)
     if not script.strip():
         return "it is empty."
     if subprocess.run(["/bin/sh", "-n", "-c", script], capture_output=True).returncode:
         return "it is not valid shell. Check its quotes."
-    return f"`{first[1]}` was not found." if first and not _finds(first[1]) else None
+    return f"`{first[1]}` was not found." if first and not _finds(first[1], folder) else None
 
 
-def _finds(program: str) -> bool:
+def _finds(program: str, folder: Path | None) -> bool:
     lookup = ["/bin/sh", "-c", 'command -v "$1"', "sh", program]
-    return subprocess.run(lookup, capture_output=True).returncode == 0
+    return subprocess.run(lookup, capture_output=True, cwd=folder).returncode == 0
 
 
 def environment_for_commands(settings: Settings) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tallyboard.core.errors import nearest
+from tallyboard.core.errors import TallyError, nearest
 from tallyboard.core.kernel.fields import PLAIN, Line, Request, trimmed
 from tallyboard.core.kernel.files import parse_toml
 
@@ -27,7 +27,8 @@ class Table(Request):
     def _has_known_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"has no key {key!a:.60}.{_advice(key, cls)}".removesuffix("."))
+                advice = _belongs(key) or nearest(key, cls.model_fields)
+                raise ValueError(f"has no key {key!a:.60}.{advice}".removesuffix("."))
         return given
 
 
@@ -52,13 +53,18 @@ class Config(Request):
     land: Land | None = None
 
 
-def _advice(key: str, table: type[Table]) -> str:
+def _belongs(key: str) -> str:
     for name, other in ("work", Work), ("land", Land):
         if key in other.model_fields:
             return f" It belongs under [{name}]."
-    return nearest(key, table.model_fields)
+    return ""
 
 
 def parse_config(name: str, data: bytes) -> Config:
     """`name` says where it is from, for errors."""
-    return parse_toml(name, data, Config)
+    try:
+        return parse_toml(name, data, Config)
+    except TallyError as error:
+        if advice := _belongs(key := error.details.get("field", "")):
+            raise TallyError(error.code, f"{name}: `{key}` is in no table.{advice}") from None
+        raise

@@ -117,3 +117,14 @@ def test_exclusive_claim_is_renewed_despite_a_later_advisory_one(ada, bob):
     claim(ada, "a.py", exclusive=True)
     assert claim(bob, "a.py")["conflicts"][0]["exclusive"]
     assert claim(ada, "a.py", exclusive=True)["conflicts"][0]["agent"] == "bob"
+
+
+def test_exclusive_claims_end_with_their_holders_last_task(ada):
+    first, last = ada.add(project="app"), ada.add(project="app")
+    for task in first, last:
+        ada.do("claim", task)
+    claim(ada, "a.py", exclusive=True)
+    claim(ada, "b.py")
+    for task, left in (first, {"a.py", "b.py"}), (last, {"b.py"}):
+        ada.do("deliver", task, content="Done")
+        assert {each["scope"] for each in ada.get("/v1/claims")["items"]} == left

@@ -20,10 +20,11 @@ def stand_in(cleanup, monkeypatch):
     def answer(request):
         server.requests.append((request.path, request.headers, request.json))
         status, body = server.replies.pop(0)
-        return Response(json.dumps(body), status, {"retry-after": "0.01"})
+        return Response(json.dumps(body), status, {"retry-after": server.retry_after})
 
     server = make_server("127.0.0.1", 0, answer)
     server.requests, server.url = [], f"http://127.0.0.1:{server.port}"
+    server.retry_after = "0.01"
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     cleanup.callback(server.server_close)
     cleanup.callback(server.shutdown)
@@ -76,3 +77,38 @@ def test_inspect_shows_each_choice_with_its_source():
     assert found["timeout"] == ("5", "p.toml")
     Path("p.toml").write_text('[tiers.cheep]\ncmd = "small"')
     assert "nearest is `cheap`" in tally("runtime", "inspect", "--runtime", "p.toml", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("status", "said"), [(429, "Slow down"), (529, "Overloaded"), (400, "Your balance is too low")]
+)
+def test_rate_server_or_balance_error_is_an_outage(team, stand_in, monkeypatch, status, said):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "api-key")
+    task = team.add(max_attempts=1)
+    stand_in.replies = [(status, {"error": {"message": said}})] * 3 + [(200, MESSAGE)]
+    assert said in tally("work", "--api", "--until-empty", "--first-pause", 0).err
+    assert team.standing(task) == ("delivered", 0)
+
+
+def test_long_retry_after_is_waited_out_with_no_lease(team, stand_in):
+    task, stand_in.replies, stand_in.retry_after = team.add(), [(429, {})], "90"
+    tally("work", "--chat-url", stand_in.url, "--max-tasks", 1, code=75)
+    [need] = team.list_needs().items
+    assert need.until - need.since in range(80, 92)
+    assert team.standing(task) == ("open", 0)
+
+
+@pytest.mark.parametrize(
+    ("reply", "note"),
+    [
+        (MESSAGE | {"stop_reason": "refusal"}, "refused"),
+        (MESSAGE | {"stop_reason": "model_context_window_exceeded"}, "context window"),
+        ({"choices": [CHAT["choices"][0] | {"finish_reason": "content_filter"}]}, "filter"),
+    ],
+)
+def test_reply_that_was_cut_off_is_a_failed_attempt(team, stand_in, monkeypatch, reply, note):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "api-key")
+    task, stand_in.replies = team.add(), [(200, reply)]
+    server = ["--chat-url", stand_in.url] if "choices" in reply else ["--api"]
+    tally("work", *server, "--max-tasks", 1)
+    assert (team.standing(task), note in team.lease(task).notes) == (("open", 1), True)

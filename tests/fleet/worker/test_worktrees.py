@@ -1,18 +1,9 @@
-from functools import partial
 from pathlib import Path
-
-import pytest
 
 from tests.support.commands import git, new_repository, tally, tally_json
 
 # Makes a file named after the task's title, listing the files that it could see.
 WRITE_FILE = 'name=$(head -1 | cut -d" " -f4); seen=$(ls); echo $seen > $name; echo "Wrote $name"'
-
-
-@pytest.fixture
-def add(team, tmp_path, monkeypatch):
-    monkeypatch.chdir(new_repository(tmp_path / "code"))
-    return partial(team.add, project="code")
 
 
 def work(cmd=WRITE_FILE, *options, **expected):

@@ -120,7 +120,7 @@ class Attempt:
         (printed := scratch / "output").write_bytes(output)
         if check := checking.run(self.shell, printed, workspace):
             fields["check"] = check
-            self.reported = self.reported.model_copy(update=read_result(result).given())
+            self.reported = self.reported.model_copy(update=self._read(result).given())
         fields = self.reported.model_dump(include={"url", "commit", "notes", "usage"}) | fields
         if role:
             content = self._review(calls, content, role == "answer" and "branch" not in fields)
@@ -163,14 +163,17 @@ class Attempt:
             output = calls.make(purpose, asked)
         except (CommandFailed, Outage, Stopped):
             with suppress(AttemptFailed):
-                self.reported = read_result(result)
+                self.reported = self._read(result)
             if not self.reported.question:
                 raise
         else:
-            self.reported = read_result(result)
+            self.reported = self._read(result)
         if self.reported.question:
             raise Asked
         return output
+
+    def _read(self, result: Path) -> Reported:
+        return read_result(result, self.shell.mask)
 
     def _commit(
         self, workspace: Workspace, calls: Calls, output: bytes, fields: dict[str, Any]
@@ -178,7 +181,7 @@ class Attempt:
         """Returns the content to deliver, and adds to its `fields`."""
         output = self.shell.mask.clean(output)
         said = inert(output.decode(errors="replace")).strip()
-        summary = self.shell.mask.text(self.reported.summary or "") or _end_of(said)
+        summary = self.reported.summary or _end_of(said)
         workspace.save(summary)
         if workspace.problems:
             raise AttemptFailed(" ".join(workspace.problems))

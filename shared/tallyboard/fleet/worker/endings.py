@@ -101,14 +101,13 @@ class Ending:
         return Outage(f"Different tasks fail in the same way. {failure}")
 
     def _ask(self) -> str:
-        attempt, mask = self.attempt, self.attempt.shell.mask.text
-        question, options = mask(attempt.reported.question or ""), attempt.reported.options
+        attempt, question = self.attempt, self.attempt.reported.question or ""
         try:
             attempt.client.ask_question(
                 task=attempt.task.id,
                 fence=attempt.fence,
                 question=question,
-                options=[mask(each) for each in options],
+                options=attempt.reported.options,
             )
         except TallyError as error:
             notes = f"It could not ask this: {question}\n{error.message}"

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -12,8 +12,10 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import KIB, Line, Notes, Request, Url
 from tallyboard.core.kernel.validation import validate
 from tallyboard.fleet.faults import AttemptFailed
+from tallyboard.fleet.masking import Mask
 
 MAX_RESULT_BYTES = 64 * KIB
+PROSE = ("notes", "summary", "question", "options")
 
 
 class Reported(Request):
@@ -26,7 +28,7 @@ class Reported(Request):
     options: Annotated[list[Line], Field(max_length=10)] = Field(default_factory=list)
 
 
-def read_result(path: Path) -> Reported:
+def read_result(path: Path, mask: Mask) -> Reported:
     if not path.is_file():
         return Reported()
     if path.stat().st_size > MAX_RESULT_BYTES:
@@ -38,7 +40,14 @@ def read_result(path: Path) -> Reported:
         raise AttemptFailed(f"$TALLY_RESULT is not JSON: {problem}.") from None
     if not isinstance(fields, dict):
         raise AttemptFailed('$TALLY_RESULT must be a JSON object, such as {"notes": "Not run"}.')
+    fields |= {name: _masked(fields[name], mask) for name in PROSE if name in fields}
     try:
         return validate(Reported, {name: x for name, x in fields.items() if x not in (None, "")})
     except TallyError as error:
         raise AttemptFailed(f"$TALLY_RESULT was refused: {error.message}") from None
+
+
+def _masked(value: Any, mask: Mask) -> Any:
+    if isinstance(value, list):
+        return [mask.text(each) if isinstance(each, str) else each for each in value]
+    return mask.text(value) if isinstance(value, str) else value

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tallyboard.client.git import GitFailed
-from tallyboard.fleet.faults import MachineFault
-from tallyboard.fleet.workspace.remote import Remote
+from tallyboard.fleet.faults import RemoteDown
+from tallyboard.fleet.workspace.remote import PushRefused, Remote
 from tallyboard.fleet.workspace.repository import Ref, Repository
 
 ATTEMPTS = "refs/tally"
@@ -81,8 +81,11 @@ class TaskBranch:
         self.repository.git("update-ref", self.ref(fence), commit)
 
     def push(self, fence: int, commit: str) -> None:
+        """What the remote has is noted as a fetch would note it, so that `remove` knows of it."""
         if self.remote:
             self.remote.push(f"+{commit}:{self.ref(fence)}")
+            with self.repository.locked("tally-fetch"):
+                self.repository.git.ask("update-ref", f"{FETCHED}/{self.name}/{fence}", commit)
 
     def follow(self, start: str | None) -> None:
         """Put the branch on the latest work. With none, drop a branch that is still at `start`."""
@@ -106,8 +109,12 @@ class TaskBranch:
         }
         if self.remote and pushed:
             unchanged = [f"--force-with-lease={name}:{commit}" for name, commit in pushed.items()]
-            with suppress(MachineFault):
+            try:
                 self.remote.push(*unchanged, *(f":{name}" for name in pushed))
+            except PushRefused:
+                pass  # Another machine has moved or removed one.
+            except RemoteDown:
+                done = {name: x for name, x in done.items() if not name.startswith(FETCHED)}
         lines = [f"delete {name} {x.commit}\n" for name, x in done.items() if not x.checked_out_in]
         with suppress(GitFailed):
             git("update-ref", "--stdin", stdin="".join(lines).encode())

@@ -39,6 +39,10 @@ class Remote:
             said = [x.strip() for x in failure.details["said"].splitlines() if x[:7] == "remote:"]
             raise PushRefused("\n".join([f"{self.name} refused {refused[0]}.", *said])) from None
 
+    def try_pushing(self, commit: str) -> None:
+        """Raises if this machine may not push. It sends nothing."""
+        self.push("--dry-run", f"{commit}:refs/tally/probe")
+
     def _down(self, doing: str, failure: GitFailed) -> RemoteDown:
         said = failure.details.get("said", failure.message)
         needs_login = any(x in said for x in ("prompts disabled", "denied", "uthentication"))

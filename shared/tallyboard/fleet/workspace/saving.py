@@ -78,14 +78,16 @@ class _Saving:
         unresolved = self._unresolved()
         parents = [head] if unresolved else [head, *self._read("MERGE_HEAD").split()]
         self._unlink_repositories()
-        left_out = [*unresolved, *self._submodules_with_work(), *notes.get("copied", [])]
+        marked = [x for x in unresolved if self._has_markers(x, git.file(head, x) or b"")]
+        left_out = [*marked, *self._submodules_with_work(), *notes.get("copied", [])]
         changed = self._changed()
         left_out += self._huge(changed)
-        self._add(set(changed) - set(left_out))
+        self._add(set(changed) - {*left_out, *unresolved})
         if head != notes["began"] and self._history_holds(left_out, head):
             parents = [notes["began"]]
-        if left_out:
-            git("reset", "-q", notes["began"], *_FROM_INPUT, stdin=joined(left_out), **_LITERALLY)
+        for commit, names in (head, unresolved), (notes["began"], left_out):
+            if names:
+                git("reset", "-q", commit, *_FROM_INPUT, stdin=joined(names), **_LITERALLY)
         tree = git("write-tree")
         is_as_handed = unresolved and tree == notes.get("handed_tree")
         if not is_as_handed and (len(parents) > 1 or tree != git.tree(parents[0])):
@@ -116,15 +118,19 @@ class _Saving:
         handed = self.worktree.notes.get("conflicts", {})
         found = []
         for name in sorted({each.partition("\t")[2] for each in staged} | handed.keys()):
-            if (path := self.worktree.path / name).is_file():
-                before = self.git.file(self.worktree.notes["began"], name) or b""
-                if len(_MARKERS.findall(path.read_bytes())) > len(_MARKERS.findall(before)):
-                    found.append(name)
+            path = self.worktree.path / name
+            if path.is_file() and self._has_markers(name, path.read_bytes()):
+                found.append(name)
         if found:
             self.saved.problems.append(f"Conflict markers are left in {_some(found)}.")
         if any(fingerprint(self.worktree.path / name) != handed.get(name) for name in found):
             self.saved.is_whole = False
         return found
+
+    def _has_markers(self, name: str, content: bytes) -> bool:
+        """More than the file began with, since some are about conflicts."""
+        before = self.git.file(self._began, name) or b""
+        return len(_MARKERS.findall(content)) > len(_MARKERS.findall(before))
 
     def _unlink_repositories(self) -> None:
         """A repository that the command made and added is only a link to a commit."""

@@ -54,6 +54,14 @@ def open_client(operator: bool = False) -> Client:
     return with_connection(client, connection).with_idempotency_key(ctx.meta.get("idempotency_key"))
 
 
+def open_persons_client(what: str) -> Client:
+    """Without a tally.toml, a worker's command has its user's key, so the board cannot tell."""
+    if os.environ.get("TALLY_TASK_ID"):
+        message = f"This runs inside a worker's command, and only a person may {what}."
+        raise TallyError("FORBIDDEN", message)
+    return open_client()
+
+
 def open_client_with_model(temporary: bool = False) -> Client:
     """For a command that embeds text. On a board in this process, it gets the model first."""
     settings = load_settings()

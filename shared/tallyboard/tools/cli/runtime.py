@@ -18,7 +18,7 @@ from tallyboard.client.keyring import digest
 from tallyboard.core.terminal import inert
 from tallyboard.fleet.command import environment_for_commands, why_not_runnable
 from tallyboard.fleet.config import FILE_NAME, Config, Work
-from tallyboard.fleet.faults import TRY_LATER, MachineFault
+from tallyboard.fleet.faults import TRY_LATER, MachineFault, RemoteDown
 from tallyboard.fleet.masking import Mask, secrets_in_environment
 from tallyboard.fleet.members import as_program, machine_name
 from tallyboard.fleet.troubles import Trouble
@@ -28,7 +28,6 @@ from tallyboard.fleet.worker.outages import FIRST_PAUSE, LONGEST_PAUSE, Outages
 from tallyboard.fleet.worker.policy import KINDS, Choice, Policy, load_policy
 from tallyboard.fleet.worker.recipe import Recipe
 from tallyboard.fleet.workspace.base import Base, checkouts_config, configured_base, repository_at
-from tallyboard.fleet.workspace.branches import ATTEMPTS
 from tallyboard.fleet.workspace.workspaces import Workspaces
 from tallyboard.tools.cli.commands import Group
 from tallyboard.tools.cli.connection import load_settings, say
@@ -123,11 +122,13 @@ def stop_on_signals(stop: threading.Event) -> None:
 
 
 @contextmanager
-def trying_later(advice: str | None = None) -> Iterator[None]:
+def trying_later(
+    advice: str | None = None, faults: type[MachineFault] = MachineFault
+) -> Iterator[None]:
     """Exit with 75 if this machine proves unable to work."""
     try:
         yield
-    except MachineFault as fault:
+    except faults as fault:
         say("\n".join(filter(None, [f"Error: {inert(fault.message)}", advice])))
         raise click.exceptions.Exit(TRY_LATER) from None
 
@@ -138,9 +139,11 @@ class WorkerSetup:
     def __init__(self, user: Client, options: dict[str, Any], from_guests: bool = False) -> None:
         settings = connection_of(user).settings
         self.base = _find_base(settings.home, options.pop("worktree"), options.pop("base"))
-        self.config = _read_config(self.base) if self.base else None
-        policy = take_policy(options, self.config.work if self.config else None)
-        _check_commands(policy, options["check"], in_worktrees=self.base is not None)
+        with trying_later(faults=RemoteDown):
+            self.config = _read_config(self.base) if self.base else None
+        work = self.config.work if self.config else None
+        policy = take_policy(options, work)
+        _check_commands(policy, options["check"], work, in_worktrees=self.base is not None)
         self.client, environment = user, environment_for_commands(settings)
         if self.base and self.config:
             program = as_program(user, "worker", str(self.base.repository.common_dir))
@@ -197,13 +200,15 @@ def _read_config(base: Base) -> Config | None:
     """It also finds out now, and not after an agent's work, whether this machine can push."""
     tip = base.fetch()
     if base.remote:
-        base.remote.push("--dry-run", f"{tip.commit}:{ATTEMPTS}/probe")
+        base.remote.try_pushing(tip.commit)
     if tip.is_committed and checkouts_config(base.repository) not in (None, tip.config):
         say(f"{FILE_NAME} differs from the one on {base}, which is the one in force.")
     return tip.config
 
 
-def _check_commands(policy: Policy, check: str | None, in_worktrees: bool) -> None:
+def _check_commands(
+    policy: Policy, check: str | None, work: Work | None, in_worktrees: bool
+) -> None:
     if not policy.tiers:
         raise click.UsageError(
             f"Give --cmd, --chat-url or --api, or `cmd` in {FILE_NAME}, or tiers in runtime.toml."
@@ -211,7 +216,8 @@ def _check_commands(policy: Policy, check: str | None, in_worktrees: bool) -> No
     scripts = {each.cmd: "--cmd" for each in policy.tiers.values()} | {check: "--check"}
     for script, flag in scripts.items():
         if script is not None and (problem := why_not_runnable(script)):
-            raise click.BadParameter(problem, param_hint=flag)
+            where = f"`cmd` in {FILE_NAME}" if work and script == work.cmd else flag
+            raise click.BadParameter(problem, param_hint=where)
     if in_worktrees and any(each.cmd is None for each in policy.tiers.values()):
         raise click.UsageError("--worktree needs a command: a server cannot change files.")
 
