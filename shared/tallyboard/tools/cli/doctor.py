@@ -5,35 +5,25 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import click
 
 from tallyboard.core.config import is_loopback
 from tallyboard.core.errors import TallyError, nearest
 from tallyboard.core.kernel.board import Board
-from tallyboard.core.kernel.fields import Result
 from tallyboard.core.settings import Settings
 from tallyboard.core.store import schema
 from tallyboard.core.store.locations import describe_database, is_remote
-from tallyboard.core.terminal import one_line
 from tallyboard.fleet.command import VARIABLES
+from tallyboard.tools.cli.checkup import examine_repository
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import default_project, load_settings, open_client
+from tallyboard.tools.cli.findings import Doubt, Finding, examined
 from tallyboard.tools.cli.output import Output, output_options
 
 OLDEST_SQLITE = (3, 37)  # For STRICT tables.
-
-
-class Finding(Result):
-    check: str
-    result: Literal["ok", "warning", "failed"]
-    detail: str
-
-
-class Doubt(Exception):
-    """It works, but probably not as meant."""
 
 
 def _environment(settings: Settings) -> str:
@@ -96,28 +86,31 @@ def _examine() -> Iterator[Finding]:
     except TallyError as error:
         yield Finding(check="settings", result="failed", detail=error.message)
         return
+    yield from _examine_board(settings)
+    yield from examine_repository(settings.home)
+
+
+def _examine_board(settings: Settings) -> Iterator[Finding]:
     checks: dict[str, Callable[[Settings], str]] = {"settings": _environment, "secrets": _secrets}
     checks |= {} if settings.url else {"database": _database}
     for name, check in (checks | {"identity": _identity, "sweep": _sweep}).items():
-        try:
-            yield Finding(check=name, result="ok", detail=check(settings))
-        except Doubt as doubt:
-            yield Finding(check=name, result="warning", detail=str(doubt))
-            if name == "database":  # The checks that follow would create it.
-                return
-        except (TallyError, OSError) as error:
-            yield Finding(check=name, result="failed", detail=str(error))
+        yield (finding := examined(name, partial(check, settings)))
+        is_missing = (name, finding.result) == (
+            "database",
+            "warning",
+        )  # Later ones would create it.
+        if is_missing or finding.result == "failed":
             return
 
 
 @click.command("doctor", cls=Command)
 @output_options
 def doctor_command(out: Output) -> None:
-    """Check the settings, the database or URL, your key and the sweep."""
+    """Check the settings, the database or URL, your key, the sweep and tally.toml."""
     findings = list(_examine())
     if out.for_people:
         for finding in findings:
-            click.echo(f"{finding.result:8} {finding.check:9} {one_line(finding.detail)}")
+            click.echo(finding.line)
     else:
         out.many(findings, Finding, "")
     if any(finding.result == "failed" for finding in findings):

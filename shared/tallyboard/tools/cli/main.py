@@ -18,6 +18,7 @@ from tallyboard.tools.cli.commands import Group
 COMMANDS = {
     "Work": {
         "task": ("tallyboard.tools.cli.tasks", "Post, take, deliver and review tasks."),
+        "init": ("tallyboard.tools.cli.init", "Write this repository's tally.toml."),
         "work": ("tallyboard.tools.cli.work", "Run a command on each ready task."),
         "needs": ("tallyboard.tools.cli.needs", "List what waits for a person."),
         "pause": ("tallyboard.tools.cli.pausing", "Stop a project's workers, at no cost."),
@@ -82,7 +83,7 @@ COMMANDS = {
         "migrate": ("tallyboard.tools.cli.upkeep", "Bring the database's schema up to date."),
         "export": ("tallyboard.tools.cli.backup", "Copy the whole board to a file."),
         "restore": ("tallyboard.tools.cli.backup", "Load an export into an empty database."),
-        "doctor": ("tallyboard.tools.cli.doctor", "Check the settings, the database and the key."),
+        "doctor": ("tallyboard.tools.cli.doctor", "Check the settings, the board and tally.toml."),
     },
     "On AWS": {
         "deploy": ("tallyboard_infra.cli", "Put the board on Lambda, or upgrade it."),

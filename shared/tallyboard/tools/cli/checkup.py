@@ -1,0 +1,90 @@
+"""Whether this machine can do what the repository's tally.toml asks for."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from tallyboard.core.errors import TallyError
+from tallyboard.fleet.command import why_not_runnable
+from tallyboard.fleet.config import FILE_NAME, Config, Work
+from tallyboard.fleet.faults import MachineFault
+from tallyboard.fleet.workspace.base import Base, Tip, checkouts_config, configured_base
+from tallyboard.fleet.workspace.remote import Remote
+from tallyboard.fleet.workspace.repository import Repository
+from tallyboard.fleet.workspace.worktree import kept_in
+from tallyboard.tools.cli.findings import Doubt, Finding, examined
+
+OLDEST_GIT_TO_LAND = (2, 38)  # For `merge-tree --write-tree`.
+
+
+def examine_repository(home: Path) -> Iterator[Finding]:
+    """It finds nothing where there is no tally.toml, and no workspace has been kept."""
+    try:
+        if base := configured_base(Path.cwd(), home):
+            yield from examine_remote(base)
+            tip = base.last_seen()
+            yield examined("config", partial(_in_force, base, tip))
+            yield from examine_machine(base.repository, tip.config or Config())
+    except TallyError as error:
+        yield Finding(check="config", result="failed", detail=error.message)
+    if kept := ", ".join(map(str, kept_in(home))):
+        detail = f"Work that could not be committed is in {kept}. Take it, and delete the folder."
+        yield Finding(check="kept", result="warning", detail=detail)
+
+
+def examine_remote(base: Base) -> Iterator[Finding]:
+    if base.remote:
+        yield examined("remote", partial(_remote, base, base.remote))
+
+
+def examine_machine(repository: Repository, config: Config) -> Iterator[Finding]:
+    if config.land:
+        yield examined("git", partial(_git, repository))
+    yield examined("agent", partial(_agent, config.work))
+    if config.work.setup:
+        yield examined("setup", partial(_script, config.work.setup, repository.root))
+    yield examined("check", partial(_check, config, repository.root))
+
+
+def _remote(base: Base, remote: Remote) -> str:
+    remote.fetch(f"+refs/heads/{base.name}:{base.ref}")
+    remote.try_pushing(base.ref)
+    return f"This machine can fetch {base}, and push to {remote.name}."
+
+
+def _in_force(base: Base, tip: Tip) -> str:
+    if not tip.is_committed:
+        step = "Commit it and push it." if base.remote else "Commit it."
+        raise Doubt(f"{FILE_NAME} is not on {base} yet. {step}")
+    if checkouts_config(base.repository) not in (None, tip.config):
+        raise Doubt(f"{FILE_NAME} differs from the one on {base}, which is the one in force.")
+    return f"{FILE_NAME} on {base} is in force."
+
+
+def _git(repository: Repository) -> str:
+    version = ".".join(map(str, repository.git_version))
+    if repository.git_version < OLDEST_GIT_TO_LAND:
+        raise MachineFault(f"This is git {version}, and [land] needs 2.38. Upgrade it.")
+    return f"This is git {version}."
+
+
+def _agent(work: Work) -> str:
+    if not work.cmd:
+        raise Doubt("[work] has no `cmd`, so workers need --cmd.")
+    return _script(work.cmd, None)
+
+
+def _check(config: Config, root: Path) -> str:
+    if not (check := config.work.check):
+        if config.land:
+            raise MachineFault("[work] has no `check`, and nothing lands without one.")
+        raise Doubt("[work] has no `check`, so work is delivered untested.")
+    if config.work.setup and "/" in check.split()[0]:
+        return f"It runs `{check}`, which `setup` may provide."
+    return _script(check, root)
+
+
+def _script(script: str, folder: Path | None) -> str:
+    if problem := why_not_runnable(script, folder):
+        raise MachineFault(f"`{script}` cannot run here: {problem}")
+    return f"It runs `{script}`."

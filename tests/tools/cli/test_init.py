@@ -1,0 +1,158 @@
+"""`tally init`, and what `tally doctor` says of a repository."""
+
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tallyboard.fleet.config import parse_config
+from tests.support.boards import ACCEPTANCE
+from tests.support.checkouts import commit_files, configure
+from tests.support.commands import git, new_repository, tally, tally_json
+
+
+@pytest.fixture(autouse=True)
+def install(tmp_path, monkeypatch):
+    """Adds a program to a PATH that has no coding agent."""
+    (folder := tmp_path / "bin").mkdir()
+    for name in "git", "sh", "cat":
+        (folder / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.chdir(new_repository(tmp_path / "code"))
+
+    def install_(name, script="true"):
+        (folder / name).unlink(missing_ok=True)
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+
+    return install_
+
+
+@pytest.fixture
+def remote(install, tmp_path):
+    git("branch", "-m", "stable")
+    git("clone", "--bare", ".", bare := tmp_path / "code.git")
+    git("remote", "add", "upstream", bare)
+    return bare
+
+
+def written(folder="."):
+    return parse_config("tally.toml", Path(folder, "tally.toml").read_bytes())
+
+
+def doctor(code=0):
+    return {x["check"]: (x["result"], x["detail"]) for x in tally_json("doctor", code=code)}
+
+
+def test_following_inits_steps_gives_a_working_repository(remote, install):
+    install("codex", "cat > prompt")
+    install("make")
+    commit_files({"Makefile": "test:\n\ttrue\n"})
+    said = tally("init").out
+    config = written()
+    assert (config.work.cmd.split()[:2], config.work.check) == (["codex", "exec"], "make test")
+    assert (config.land.remote, config.land.base) == ("upstream", "stable")
+    assert "To mend" not in said
+    assert doctor()["config"][0] == "warning"
+
+    commit, approve, start = (x.partition(": ")[2] for x in said.split("Next:\n")[1].splitlines())
+    git("config", "user.name", "Ada")
+    git("config", "user.email", "ada@example.com")
+    subprocess.run(commit, shell=True, check=True, capture_output=True)
+    tally(*shlex.split(approve)[1:])
+    assert tally("init").out.endswith(f"Next:\n  Start the workers: {start}\n")
+    assert start == "tally up"
+    assert {doctor()[x][0] for x in ("config", "remote", "git", "agent", "check")} == {"ok"}
+    tally("task", "add", "Greet", "--acceptance", ACCEPTANCE)
+    tally("work", "--until-empty")
+    assert "+# Task 1: Greet" in tally("task", "diff", 1).out
+
+
+def test_base_is_the_remotes_default_and_the_file_goes_at_the_root(remote, monkeypatch):
+    git("switch", "-c", "feature")
+    commit_files({"web/index": ""})
+    monkeypatch.chdir("web")
+    assert "git add ../tally.toml" in tally("init").out
+    assert written("..").land.base == "stable"
+
+
+def test_bare_machine_is_told_what_it_lacks():
+    said = tally("init").out
+    config = written()
+    assert (config.work.cmd, config.work.check, config.land.remote) == (None, None, "")
+    assert all(x in said for x in ("no `cmd`", "no `check`"))
+    assert "git push" not in said
+    assert "`gemini` was not found" in tally("init", "--agent", "gemini", "--force").out
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "check"),
+    [
+        ({"Makefile": "test := 1\ncheck: all\n", "go.mod": ""}, None, "make check"),
+        ({"package.json": '{"scripts": {"test": "x"}}', "package-lock.json": ""}, "npm ci", "npm"),
+        ({"package.json": '{"scripts": {"test": "x"}}', "pnpm-lock.yaml": ""}, "pnpm", "pnpm test"),
+        ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, "npm install", None),
+        ({"package.json": "[", "Cargo.toml": ""}, "npm install", "cargo test"),
+        ({"uv.lock": "", "tests/unit/test_a.py": ""}, "uv sync", "uv run pytest"),
+    ],
+)
+def test_setup_and_check_are_guessed_from_the_files(files, setup, check):
+    commit_files(files)
+    tally("init")
+    for found, start in (written().work.setup, setup), (written().work.check, check):
+        assert found.startswith(start) if start else found is None
+
+
+@pytest.mark.parametrize("check", ['grep "a\\b" x', """echo "it's" é😀""", "true\ntrue"])
+def test_check_is_written_as_it_was_given(check):
+    tally("init", "--check", check)
+    assert written().work.check == check
+
+
+def test_file_is_replaced_only_when_asked_and_never_by_an_invalid_one():
+    tally("init", "--check", "true")
+    assert "left as it is" in tally("init").out
+    assert "--force" in tally("init", "--check", "false", code=1).err
+    assert "blank" in tally("init", "--check", " ", "--force", code=1).err
+    assert written().work.check == "true"
+    tally("init", "--check", "false", "--force")
+    assert written().work.check == "false"
+
+
+def test_init_needs_a_repository_and_no_commit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "not a git repository" in tally("init", code=1).err
+    git("init", "-b", "first")
+    tally("init")
+    assert written().land.base == "first"
+
+
+def test_doctor_names_a_mistake_in_the_file():
+    assert "config" not in doctor()
+    Path("tally.toml").write_text('[work]\nchek = "true"\n')
+    assert "`check`" in doctor(code=1)["config"][1]
+
+
+def test_doctor_finds_a_lost_remote_an_old_git_and_no_check(remote, install, tmp_path):
+    configure(land={"remote": "upstream", "base": "stable"}, cmd="cat")
+    git("push", "upstream", "stable")
+    remote.rename(tmp_path / "away")
+    real = Path(shutil.which("git")).resolve()
+    install("git", f'case "$*" in *" version") echo git version 2.34.1 ;; *) {real} "$@" ;; esac')
+    found = doctor(code=1)
+    assert [name for name in found if found[name][0] == "failed"] == ["remote", "git", "check"]
+    assert "2.38" in found["git"][1]
+
+
+def test_doctor_names_a_kept_workspace_until_it_is_deleted(tmp_path):
+    tally("task", "add", "Greet", "--acceptance", ACCEPTANCE)
+    (tmp_path / "big").write_bytes(bytes(51 * 10**6))
+    tally("work", "--worktree", "--max-tasks", 1, "--cmd", f"cat {tmp_path}/big > big")
+    [kept] = (tmp_path / "home" / "worktrees").glob("*/big")
+    assert str(kept.parent) in doctor()["kept"][1]
+    shutil.rmtree(kept.parent)
+    assert "kept" not in doctor()
+    tally("work", "--worktree", "--max-tasks", 0, "--cmd", "cat")
+    assert len(git("worktree", "list").splitlines()) == 1
