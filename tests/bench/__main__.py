@@ -19,6 +19,7 @@ BENCHMARKS = (
     "hooks",
     "start",
     "plan",
+    "workspaces",
     "ledger",
     "console",
     "throughput",

@@ -18,7 +18,13 @@ def _git_name(name: str) -> str:
     return name
 
 
-Script = Annotated[str, trimmed(1, 2000), PLAIN]
+def _plain_spaces(script: str) -> str:
+    if re.search(r"[\xa0\u2007\u202f]", script):
+        raise ValueError("has a no-break space, which the shell takes for a letter. Retype it")
+    return script
+
+
+Script = Annotated[str, trimmed(1, 2000), PLAIN, AfterValidator(_plain_spaces)]
 
 
 class Table(Request):

@@ -197,6 +197,12 @@ def test_repository_that_the_command_made_is_committed_as_files(team, add, attem
     assert files_in(team.delivery(task).commit) == {"README", "site/a", "site/b"}
 
 
+def test_edit_that_keeps_a_files_size_and_second_is_committed(team, add, attempt):
+    task = add()
+    attempt("touch -r README stamp; echo Jello > README; touch -r stamp README; rm stamp")
+    assert git("show", f"{team.delivery(task).commit}:README") == "Jello"
+
+
 def test_odd_names_links_modes_and_removals_are_committed(team, add, attempt):
     commit_files({"folder/inner": "", "file": ""})
     task = add()

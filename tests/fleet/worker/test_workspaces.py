@@ -112,6 +112,7 @@ def test_checkouts_file_serves_until_it_is_committed(team, add):
         ('[wrok]\ncheck = "true"', "`work`"),
         ('check = "true"', "[work]"),
         ('[land]\ncheck = "true"', "[work]"),
+        ('[work]\ncheck = "make\xa0test"', "no-break space"),
         ("[work\n", "line 1"),
         ('[land]\nbase = "--force"', "as git lists it"),
         ('[land]\nremote = "upstream"', "`upstream`"),
@@ -119,7 +120,7 @@ def test_checkouts_file_serves_until_it_is_committed(team, add):
     ],
 )
 def test_mistake_in_the_file_is_named_before_any_task_is_taken(team, add, text, complaint):
-    Path("tally.toml").write_text(text)
+    Path("tally.toml").write_text(text, "utf-8")
     task = add()
     said = tally("work", "--until-empty", code=2 if "cmd" in text else 1).err
     assert ("tally.toml" in said, complaint in said) == (True, True), said

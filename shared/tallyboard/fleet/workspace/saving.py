@@ -1,7 +1,9 @@
 """Making a commit of whatever a command left in its worktree, without changing the worktree."""
 
+import os
 import re
 import shutil
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -88,7 +90,7 @@ class _Saving:
         for commit, names in (head, unresolved), (notes["began"], left_out):
             if names:
                 git("reset", "-q", commit, *_FROM_INPUT, stdin=joined(names), **_LITERALLY)
-        tree = git("write-tree")
+        tree = self._write_tree()
         is_as_handed = unresolved and tree == notes.get("handed_tree")
         if not is_as_handed and (len(parents) > 1 or tree != git.tree(parents[0])):
             options = [word for parent in parents for word in ("-p", parent)]
@@ -103,6 +105,14 @@ class _Saving:
             shutil.copy2(self.index.with_name("index"), self.index)
         except FileNotFoundError:
             self.git("read-tree", head)
+
+    def _write_tree(self) -> str:
+        """Git reads again each file that is as new as the index, and those have just been read."""
+        os.utime(self.index, (later := time.time() + 2, later))
+        try:
+            return self.git("write-tree")
+        finally:
+            os.utime(self.index)
 
     def _read(self, name: str) -> str:
         path = self.index.parent / name
