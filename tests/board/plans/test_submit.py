@@ -3,11 +3,13 @@ import sqlite3
 import sys
 from contextlib import closing
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
 from tests.support.boards import ACCEPTANCE
-from tests.support.commands import tally, tally_json
+from tests.support.checkouts import configure
+from tests.support.commands import new_repository, started, tally, tally_json
 from tests.support.plans import step
 
 MODEL = ("--cmd", f"{sys.executable} -S {Path(__file__).with_name('model.py')}")
@@ -118,6 +120,24 @@ def test_command_that_raised_a_gate_runs_again_with_the_approvers_notes():
     assert Path("seen").read_text().startswith("answered\n")
     assert "Only on staging" in Path("seen").read_text()
     assert tally_json("task", "show", 1)["task"]["status"] == "delivered"
+
+
+def test_submit_says_what_an_outage_holds_and_goes_on_once_that_is_resumed():
+    script(plan=[ONE])
+    cmd = f"test -e mended || exit 75; {MODEL[1]}"
+    with started("submit", "Hello", "--cmd", cmd, "--first-pause", 0, stderr=PIPE) as run:
+        assert "tally resume 1" in next(line for line in run.stderr if line.startswith("Waiting"))
+        Path("mended").touch()
+        tally("resume", 1)
+        assert run.wait(30) == 0
+
+
+def test_submit_works_as_a_member_of_its_own_under_a_tally_toml(tmp_path, monkeypatch):
+    script()
+    monkeypatch.chdir(new_repository("code"))
+    configure(cmd=f"cd {tmp_path}; {MODEL[1]}")
+    assert tally("submit", "Hello").out == "The answer.\n"
+    assert tally_json("task", "show", 2)["deliveries"][0]["agent"].startswith("worker-")
 
 
 def test_workers_command_cannot_decide_its_own_gate(monkeypatch):

@@ -56,17 +56,19 @@ def test_killed_workers_work_is_saved_by_the_next_and_nothing_else_stays(
 ):
     task, pid = add(), tmp_path / "pid"
     detached = f"setsid sh -c 'echo $$ > {pid}.new; mv {pid}.new {pid}; exec sleep 60' &"
-    with started("work", "--worktree", "--cmd", f"{HALF_DONE}; {detached} sleep 60") as worker:
+    cmd = f"{HALF_DONE}; echo $TALLY_RESULT > edited; {detached} sleep 60"
+    with started("work", "--worktree", "--cmd", cmd) as worker:
         eventually(pid.exists)
         worker.kill()
     tally("work", "--worktree", "--cmd", "true", "--max-tasks", 0)
     assert files_in(branch_of(task)) == {"README", "committed", "edited"}
+    assert not Path(git("show", f"{branch_of(task)}:edited")).parent.exists()
     assert eventually(lambda: not is_running(int(pid.read_text())))
     assert (left_behind(), len(git("worktree", "list").splitlines())) == ([], 1)
 
 
 def test_running_workers_workspace_is_not_taken_for_abandoned(team, add, tmp_path):
-    task, cmd = add(), f"touch a; {waiting(tmp_path / 'began')}; touch b"
+    task, cmd = add(), f"touch a; {waiting(tmp_path / 'began')}; touch b $TALLY_RESULT"
     with started("work", "--worktree", "--cmd", cmd, "--max-tasks", 1) as worker:
         eventually((tmp_path / "began").exists)
         tally("work", "--worktree", "--cmd", "true", "--max-tasks", 0)
@@ -113,6 +115,14 @@ def test_conflict_with_the_base_is_handed_to_the_agent(team, add, attempt, seen,
     commit = team.delivery(task).commit
     assert git("show", f"{commit}:README") == "ours\ntheirs"
     assert git("merge-base", commit, "main") == git("rev-parse", "main")
+
+
+def test_work_from_before_the_base_was_replaced_is_kept_and_named(team, add, attempt):
+    task = add()
+    attempt("touch a; exit 1")
+    git("commit", "--amend", "-m", "Another start")
+    attempt("git checkout $(grep -o 'refs/tally/[^.]*') -- a; touch b")
+    assert files_in(team.delivery(task).commit) == {"README", "a", "b"}
 
 
 def test_merge_that_is_left_half_done_commits_no_marker(team, add, attempt, tmp_path):

@@ -56,6 +56,19 @@ def test_another_clone_continues_a_failed_attempt(
     assert (team.status(task), pushed(origin)) == ("delivered", {1: {"a"}, 2: {"a", "b"}})
 
 
+def test_shallow_clone_continues_work_that_is_older_than_itself(
+    team, add, attempt, origin, tmp_path, monkeypatch
+):
+    task = add()
+    attempt("touch a; exit 1")
+    commit_files({"landed": ""})
+    git("push", "origin", "main")
+    git("clone", "--depth", 1, origin.as_uri(), shallow := tmp_path / "shallow" / "code")
+    monkeypatch.chdir(shallow)
+    attempt("touch b", "--project", "code")
+    assert (team.status(task), pushed(origin)[2]) == ("delivered", {"a", "b", "landed"})
+
+
 def test_work_under_way_is_pushed_as_it_changes(team, add, attempt, origin, tmp_path, monkeypatch):
     monkeypatch.setattr("tallyboard.fleet.workspace.workspace.SNAPSHOT_SECONDS", 0.1)
 

@@ -100,5 +100,7 @@ def test_half_done_work_behind_a_gate_is_not_accepted(team, add, attempt):
     attempt(f"touch half; {TALLY_LINE} gate raise 'May I?' --task $TALLY_TASK_ID")
     tally("gate", "approve", 1, "--notes", "Only on staging")
     assert team.standing(task) == ("open", 0)
+    attempt("exit 1")
+    assert team.standing(task) == ("open", 1)
     attempt("grep 'Only on staging' > rest")
     assert files_in(team.delivery(task).commit) == {"README", "half", "rest"}

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from tallyboard.board.briefing.bundle import Bundle
@@ -31,6 +30,7 @@ from tallyboard.fleet.worker.prompt import REPLIED, handing_back, prompt, situat
 from tallyboard.fleet.worker.recipe import Recipe
 from tallyboard.fleet.worker.renewal import LeaseLost, Renewal, Stopped
 from tallyboard.fleet.worker.result_file import Reported, read_result
+from tallyboard.fleet.worker.scratch import scratch_folder
 from tallyboard.fleet.workspace.branches import name_of
 from tallyboard.fleet.workspace.workspace import Workspace
 
@@ -78,8 +78,8 @@ class Attempt:
     def run(self) -> str:
         """Returns how it ended. However it ends, its work has been saved and its log sent."""
         try:
-            with TemporaryDirectory(prefix="tally-", ignore_cleanup_errors=True) as scratch:
-                return self._run(Path(scratch))
+            with scratch_folder() as scratch:
+                return self._run(scratch)
         except GitFailed as failure:
             raise AttemptFailed(failure.message) from None
         except FileNotFoundError as missing:
@@ -140,7 +140,7 @@ class Attempt:
         self.shell = self.shell.inside(workspace.worktree)
         trouble = checking.set_up(self.shell, workspace)
         workspace.begin()
-        return [situation(notes["continues"], notes["conflicts"]), trouble]
+        return [situation(notes["continues"], notes["conflicts"], notes.get("unrelated")), trouble]
 
     def _calls(self, bundle: Bundle, scratch: Path) -> Calls:
         recipe, workspace = self.recipe, self.workspace

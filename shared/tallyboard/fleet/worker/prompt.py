@@ -32,6 +32,10 @@ CONFLICTS = (
     "The work so far is in this folder, and a merge of the base into it is in progress. Resolve "
     "the conflicts in these files, keeping what both sides meant, and leave no markers:"
 )
+UNRELATED = (
+    "This folder holds only the base, whose history has been replaced. The work so far is at the "
+    "git ref {ref}. Take from it what still applies."
+)
 PRINTED = "Print your result to standard output."
 COMMITTED = "Change the files in this folder; they are committed and delivered for you."
 REPLIED = "Reply with the result itself, and nothing else."
@@ -52,8 +56,10 @@ def handing_back(in_worktree: bool, result_file: str) -> str:
     return HAND_BACK.format(result=COMMITTED if in_worktree else PRINTED, result_file=result_file)
 
 
-def situation(continues: bool, conflicts: Iterable[str]) -> str:
+def situation(continues: bool, conflicts: Iterable[str], unrelated: str | None) -> str:
     """What a workspace holds."""
+    if unrelated:
+        return UNRELATED.format(ref=unrelated)
     if listed := "".join(f"\n- {one_line(name)}" for name in conflicts):
         return f"{CONFLICTS}\n{listed}"
     return CONTINUES * continues

@@ -57,6 +57,15 @@ class Base:
             self.remote.fetch(f"+refs/heads/{self.name}:{self.ref}", *refspecs)
         return self.last_seen()
 
+    def shares_history(self, tip: str, commit: str) -> bool:
+        """A shallow clone fetches the rest of the base's history, if that is needed to tell."""
+        git = self.repository.git
+        if git.ask("merge-base", tip, commit):
+            return True
+        if self.remote and git("rev-parse", "--is-shallow-repository") == "true":
+            self.fetch("--unshallow")
+        return bool(git.ask("merge-base", tip, commit))
+
     def last_seen(self) -> Tip:
         git = self.repository.git
         if not (commit := git.commit(self.ref)):

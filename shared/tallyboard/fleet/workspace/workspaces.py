@@ -78,6 +78,9 @@ class Workspaces:
         lands = tip.config and tip.config.land
         upstream = [] if lands else missing_upstream(client, task, self.base.repository, base)
         earlier, is_free = branch.take_over(worktree.notes["fence"], starts_after)
+        if earlier and not self.base.shares_history(base, earlier):
+            worktree.note(unrelated=branch.keep(earlier))
+            earlier = None
         on_branch = str(branch) if is_free else None
         if upstream:
             worktree.check_out(base)

@@ -27,6 +27,7 @@ from tallyboard.fleet.worker.loop import Worker
 from tallyboard.fleet.worker.outages import FIRST_PAUSE, LONGEST_PAUSE, Outages
 from tallyboard.fleet.worker.policy import KINDS, Choice, Policy, load_policy
 from tallyboard.fleet.worker.recipe import Recipe
+from tallyboard.fleet.worker.scratch import remove_abandoned_scratch
 from tallyboard.fleet.workspace.base import Base, checkouts_config, configured_base, repository_at
 from tallyboard.fleet.workspace.workspaces import Workspaces
 from tallyboard.tools.cli.commands import Group
@@ -176,6 +177,7 @@ class WorkerSetup:
         """From here on, a signal makes the workers give their tasks back and end."""
         recipe, project = self.recipe, queue.get("project")
         forget_old_logs(recipe.home)
+        remove_abandoned_scratch()
         kind = f"{connection_of(self.client).key} {project} {recipe.policy.tiers} {recipe.check}"
         outages = Outages(recipe.home / "outages" / f"{digest(kind)}.json", self._first_pause)
         trouble = Trouble(self.client, machine_name("worker", f"{self.me.name} {project}"), project)
