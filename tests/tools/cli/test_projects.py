@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tallyboard.client.local import LocalTransport
-from tallyboard.client.repositories import network_location
+from tallyboard.client.repositories import checkout_at, network_location, source_of
 from tallyboard.core.errors import TallyError
 from tests.support.commands import TALLY, git, tally, tally_json
 from tests.support.mcp import stdio_server
@@ -130,6 +130,8 @@ def test_repository_and_its_bare_clone_can_be_each_others_origin(project):
     git("remote", "add", "origin", "../hub", cwd=own)
     git("clone", "hub.git", "clone")
     assert [project(each) for each in ("clone", own, "hub.git")] == ["api"] * 3
+    # So those that meet the board at the same moment make one record.
+    assert len({source_of(checkout_at(Path(x))).location for x in ("clone", own, "hub.git")}) == 1
 
 
 def test_copies_of_a_template_on_one_machine_are_different_repositories(project):
