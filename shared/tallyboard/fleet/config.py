@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tallyboard.core.errors import nearest
+from tallyboard.core.errors import TallyError, nearest
 from tallyboard.core.kernel.fields import PLAIN, Line, Request, trimmed
 from tallyboard.core.kernel.files import parse_toml
 
@@ -18,7 +18,13 @@ def _git_name(name: str) -> str:
     return name
 
 
-Script = Annotated[str, trimmed(1, 2000), PLAIN]
+def _plain_spaces(script: str) -> str:
+    if re.search(r"[\xa0\u2007\u202f]", script):
+        raise ValueError("has a no-break space, which the shell takes for a letter. Retype it")
+    return script
+
+
+Script = Annotated[str, trimmed(1, 2000), PLAIN, AfterValidator(_plain_spaces)]
 
 
 class Table(Request):
@@ -27,7 +33,8 @@ class Table(Request):
     def _has_known_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                raise ValueError(f"has no key {key!a:.60}.{_advice(key, cls)}".removesuffix("."))
+                advice = _belongs(key) or nearest(key, cls.model_fields)
+                raise ValueError(f"has no key {key!a:.60}.{advice}".removesuffix("."))
         return given
 
 
@@ -52,13 +59,18 @@ class Config(Request):
     land: Land | None = None
 
 
-def _advice(key: str, table: type[Table]) -> str:
+def _belongs(key: str) -> str:
     for name, other in ("work", Work), ("land", Land):
         if key in other.model_fields:
             return f" It belongs under [{name}]."
-    return nearest(key, table.model_fields)
+    return ""
 
 
 def parse_config(name: str, data: bytes) -> Config:
     """`name` says where it is from, for errors."""
-    return parse_toml(name, data, Config)
+    try:
+        return parse_toml(name, data, Config)
+    except TallyError as error:
+        if advice := _belongs(key := error.details.get("field", "")):
+            raise TallyError(error.code, f"{name}: `{key}` is in no table.{advice}") from None
+        raise

@@ -11,8 +11,16 @@ from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.workspace.messages import commit_message
 from tallyboard.fleet.workspace.repository import Git, Repository
 
-OLDEST_GIT = (2, 38)
+OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
 DELIVERY_TRAILER = "Delivery"
+
+
+def require_recent_git(repository: Repository) -> str:
+    """Returns its version."""
+    version, oldest = (".".join(map(str, x)) for x in (repository.git_version, OLDEST_GIT))
+    if repository.git_version < OLDEST_GIT:
+        raise MachineFault(f"This is git {version}, and [land] needs {oldest}. Upgrade it.")
+    return version
 
 
 class Merge(NamedTuple):

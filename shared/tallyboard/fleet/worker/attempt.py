@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from tallyboard.board.briefing.bundle import Bundle
@@ -31,6 +30,7 @@ from tallyboard.fleet.worker.prompt import REPLIED, handing_back, prompt, situat
 from tallyboard.fleet.worker.recipe import Recipe
 from tallyboard.fleet.worker.renewal import LeaseLost, Renewal, Stopped
 from tallyboard.fleet.worker.result_file import Reported, read_result
+from tallyboard.fleet.worker.scratch import scratch_folder
 from tallyboard.fleet.workspace.branches import name_of
 from tallyboard.fleet.workspace.workspace import Workspace
 
@@ -78,8 +78,8 @@ class Attempt:
     def run(self) -> str:
         """Returns how it ended. However it ends, its work has been saved and its log sent."""
         try:
-            with TemporaryDirectory(prefix="tally-", ignore_cleanup_errors=True) as scratch:
-                return self._run(Path(scratch))
+            with scratch_folder() as scratch:
+                return self._run(scratch)
         except GitFailed as failure:
             raise AttemptFailed(failure.message) from None
         except FileNotFoundError as missing:
@@ -120,7 +120,7 @@ class Attempt:
         (printed := scratch / "output").write_bytes(output)
         if check := checking.run(self.shell, printed, workspace):
             fields["check"] = check
-            self.reported = self.reported.model_copy(update=read_result(result).given())
+            self.reported = self.reported.model_copy(update=self._read(result).given())
         fields = self.reported.model_dump(include={"url", "commit", "notes", "usage"}) | fields
         if role:
             content = self._review(calls, content, role == "answer" and "branch" not in fields)
@@ -140,7 +140,7 @@ class Attempt:
         self.shell = self.shell.inside(workspace.worktree)
         trouble = checking.set_up(self.shell, workspace)
         workspace.begin()
-        return [situation(notes["continues"], notes["conflicts"]), trouble]
+        return [situation(notes["continues"], notes["conflicts"], notes.get("unrelated")), trouble]
 
     def _calls(self, bundle: Bundle, scratch: Path) -> Calls:
         recipe, workspace = self.recipe, self.workspace
@@ -163,14 +163,17 @@ class Attempt:
             output = calls.make(purpose, asked)
         except (CommandFailed, Outage, Stopped):
             with suppress(AttemptFailed):
-                self.reported = read_result(result)
+                self.reported = self._read(result)
             if not self.reported.question:
                 raise
         else:
-            self.reported = read_result(result)
+            self.reported = self._read(result)
         if self.reported.question:
             raise Asked
         return output
+
+    def _read(self, result: Path) -> Reported:
+        return read_result(result, self.shell.mask)
 
     def _commit(
         self, workspace: Workspace, calls: Calls, output: bytes, fields: dict[str, Any]
@@ -178,7 +181,7 @@ class Attempt:
         """Returns the content to deliver, and adds to its `fields`."""
         output = self.shell.mask.clean(output)
         said = inert(output.decode(errors="replace")).strip()
-        summary = self.shell.mask.text(self.reported.summary or "") or _end_of(said)
+        summary = self.reported.summary or _end_of(said)
         workspace.save(summary)
         if workspace.problems:
             raise AttemptFailed(" ".join(workspace.problems))

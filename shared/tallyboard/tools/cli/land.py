@@ -10,13 +10,12 @@ import click
 from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
-from tallyboard.core.terminal import inert
 from tallyboard.fleet.checks import Shell
 from tallyboard.fleet.command import environment_for_commands
 from tallyboard.fleet.config import FILE_NAME
-from tallyboard.fleet.faults import TRY_LATER, MachineFault
+from tallyboard.fleet.faults import TRY_LATER
 from tallyboard.fleet.landing.lander import FIRST_PAUSE, LONGEST_PAUSE, Lander
-from tallyboard.fleet.landing.stacking import OLDEST_GIT
+from tallyboard.fleet.landing.stacking import require_recent_git
 from tallyboard.fleet.masking import Mask, secrets_in_environment
 from tallyboard.fleet.members import as_program
 from tallyboard.fleet.workspace.base import Base, configured_base
@@ -24,7 +23,7 @@ from tallyboard.fleet.workspace.workspaces import Workspaces
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import default_project, load_settings, open_client, say
 from tallyboard.tools.cli.options import only_once
-from tallyboard.tools.cli.runtime import record_landing, stop_on_signals
+from tallyboard.tools.cli.runtime import record_landing, stop_on_signals, trying_later
 
 
 def landing_base() -> Base:
@@ -45,8 +44,7 @@ def new_lander(
     first_pause: float = FIRST_PAUSE,
 ) -> Lander:
     repository, settings = base.repository, connection_of(user).settings
-    if repository.git_version < OLDEST_GIT:
-        raise MachineFault("Landing needs git {}.{} or later.".format(*OLDEST_GIT))
+    require_recent_git(repository)
     if not (project := project or default_project(user)):
         raise TallyError("FORBIDDEN", "Only a member can land. A guest has no project.")
     program = as_program(user, "lander", str(repository.common_dir))
@@ -90,12 +88,9 @@ def land_command(
     something is queued that cannot land for now.
     """
     stop = threading.Event()
-    try:
+    with trying_later():
         user, base = open_client(), landing_base()
         lander = new_lander(user, base, project, lease_seconds, stop, say, first_pause)
-    except MachineFault as fault:
-        say(f"Error: {inert(fault.message)}")
-        raise click.exceptions.Exit(TRY_LATER) from None
     stop_on_signals(stop)
     say(f"Landing {lander.project} on {base}.")
     lander.until_empty = until_empty

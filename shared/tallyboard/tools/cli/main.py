@@ -18,6 +18,7 @@ from tallyboard.tools.cli.commands import Group
 COMMANDS = {
     "Work": {
         "task": ("tallyboard.tools.cli.tasks", "Post, take, deliver and review tasks."),
+        "init": ("tallyboard.tools.cli.init", "Write this repository's tally.toml."),
         "up": ("tallyboard.tools.cli.up", "Work on the backlog and land it: the one command."),
         "work": ("tallyboard.tools.cli.work", "Run a command on each ready task."),
         "land": ("tallyboard.tools.cli.land", "Test approved changes, and put them on the base."),
@@ -88,7 +89,7 @@ COMMANDS = {
         "migrate": ("tallyboard.tools.cli.upkeep", "Bring the database's schema up to date."),
         "export": ("tallyboard.tools.cli.backup", "Copy the whole board to a file."),
         "restore": ("tallyboard.tools.cli.backup", "Load an export into an empty database."),
-        "doctor": ("tallyboard.tools.cli.doctor", "Check the settings, the database and the key."),
+        "doctor": ("tallyboard.tools.cli.doctor", "Check the settings, the board and tally.toml."),
     },
     "On AWS": {
         "deploy": ("tallyboard_infra.cli", "Put the board on Lambda, or upgrade it."),

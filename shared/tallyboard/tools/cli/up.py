@@ -15,11 +15,11 @@ from tallyboard.board.tasks.queue import Queue
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert
-from tallyboard.fleet.faults import TRY_LATER, MachineFault
+from tallyboard.fleet.faults import TRY_LATER
 from tallyboard.fleet.landing.lander import Lander, work_in
 from tallyboard.fleet.parts import Restarts, WorkerProcess, landing_meanwhile, worker_processes
 from tallyboard.tools.cli.commands import Command
-from tallyboard.tools.cli.connection import connection_flags, load_settings, open_client, say
+from tallyboard.tools.cli.connection import connection_flags, load_settings, open_client
 from tallyboard.tools.cli.land import landing_base, new_lander
 from tallyboard.tools.cli.live import Lines, Screen
 from tallyboard.tools.cli.need_lines import need_lines
@@ -29,6 +29,7 @@ from tallyboard.tools.cli.runtime import (
     WorkerSetup,
     configured_work,
     stop_on_signals,
+    trying_later,
     worker_options,
 )
 
@@ -62,7 +63,7 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
     queue = in_project(user, given(filters))
     project, view = queue.get("project"), (Screen if sys.stderr.isatty() else Lines)
     shown = view(user, project, "")
-    try:
+    with trying_later():
         work, lands = configured_work()
         count = (work.workers if work else 1) if workers is None else workers
         if not (count or lands):
@@ -71,9 +72,6 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
         client = WorkerSetup(user, dict(options), options["from_guests"]).client if count else user
         seconds, tell = options["lease_seconds"], partial(shown.tell, "lander")
         lander = new_lander(user, landing_base(), project, seconds, stop, tell) if lands else None
-    except MachineFault as fault:
-        say(f"Error: {inert(fault.message)}")
-        raise click.exceptions.Exit(TRY_LATER) from None
     landing = f", landing on {lander.workspaces.base}" if lander else ""
     working = f"{count} worker{'s' * (count != 1)} on {project or 'every project'}"
     shown.heading = inert(f"{working}{landing}. Ctrl-C stops.")
