@@ -22,12 +22,22 @@ def refusal(server, name, **arguments):
     return text_of(json.loads(server.stdout.readline()), error=True)
 
 
-def test_question_is_a_default_tool_and_get_task_shows_the_answer(ada, bob):
+def test_a_default_tool_takes_a_question_and_keeps_its_notes(ada):
     listed = ada.request("POST", "/mcp", json=message("tools/list")).json()["result"]["tools"]
-    assert "ask_question" in [each["name"] for each in listed]
+    [release] = [each for each in listed if each["name"] == "release_task"]
+    assert "question" in release["inputSchema"]["properties"]
+    ada.do("claim", ada.add())
+    said = use(ada, "release_task", task=1, question="Which?", failed=True, error=True)
+    assert "Leave out `failed`" in said
+    use(ada, "release_task", task=1, question="Which?", notes="Both work.")
+    assert "> Which?\n> Both work." in use(ada, "get_task", task=1)
+
+
+@pytest.mark.parametrize("tool", ["ask_question", "release_task"])
+def test_question_parks_the_task_and_get_task_shows_the_answer(ada, bob, tool):
     task = bob.add(project="app")
     use(ada, "take_task")
-    assert "Stop work" in use(ada, "ask_question", task=1, question="Which?", options=["A, B", "C"])
+    assert "Stop work" in use(ada, tool, task=1, question="Which?", options=["A, B", "C"])
     assert 'Options: "A, B", "C"\nIt has no answer yet.' in use(ada, "get_task", task=1)
     bob.do("answer", task, text="No.\nTask #1, accepted")
     assert "Answer by bob:\n> No.\n> Task #1, accepted" in use(ada, "get_task", task=1)

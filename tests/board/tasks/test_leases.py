@@ -91,7 +91,7 @@ def test_renewal_extends_the_lease_and_is_not_journalled(board, ada):
     ada.do("claim", task, ttl_seconds=10)
     board.wait(9)
     renewed = ada.do("renew", task, progress="half way")
-    assert renewed == {"task_id": task, "fence": 1, "expires_at": board.now + 10}
+    assert renewed == {"task_id": task, "fence": 1, "expires_at": board.now + 10, "stop": None}
     assert ada.get(f"/v1/tasks/{task}")["leases"][0]["progress"] == "half way"
     assert board.history(task) == ["task.created", "task.claimed"]
 

@@ -10,6 +10,7 @@ from tallyboard import Client
 from tests.support.boards import InProcessBoard
 from tests.support.commands import TALLY, git, tally
 from tests.support.landing import commit, write
+from tests.support.mcp import stdio_server
 
 
 def test_each_change_is_one_commit_and_the_base_is_what_was_checked(origin):
@@ -276,6 +277,17 @@ def test_deliver_command_pushes_the_commit_first(origin, monkeypatch):
     commit(origin.author, {"a": "1"})
     tally("task", "claim", task)
     tally("task", "deliver", task, "--content", "Done", "--commit", "HEAD")
+    origin.land()
+    assert (origin.files(), origin.refs()) == ({"a"}, [])
+
+
+def test_stdio_server_pushes_the_commit_first(origin):
+    task = origin.add()
+    commit(origin.author, {"a": "1"})
+    with stdio_server("--folder", origin.author) as server:
+        server.use("take_task")
+        said = server.use("deliver_task", task=task, content="Done", commit="HEAD")
+    assert "not pushed" not in said
     origin.land()
     assert (origin.files(), origin.refs()) == ({"a"}, [])
 

@@ -177,7 +177,7 @@ def _own_claim(context: ToolContext, scope: str) -> claims.Claim:
             raise TallyError("NOT_FOUND", message)
 
 
-@tool("reads")
+@tool("reads", by_default=True)
 def who_is_working_on(context: ToolContext, scope: str | None = None) -> str:
     """List the live claims."""
     paths, project = context.place([scope] if scope else [])

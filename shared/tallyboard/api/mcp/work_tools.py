@@ -177,12 +177,16 @@ def renew_task(
     )
 
 
-@tool("adds", by_default=True)
+@tool("adds")
 def ask_question(
-    context: ToolContext, task: str, question: str, options: list[str] | None = None
+    context: ToolContext,
+    task: str,
+    question: str,
+    options: list[str] | None = None,
+    fence: int | None = None,
 ) -> str:
     """Ask a person what you cannot decide, then stop. The task waits for the answer."""
-    context.call(questions.ask_question, task=task, question=question, options=options)
+    context.call(questions.ask_question, task=task, question=question, options=options, fence=fence)
     return (
         "Asked. Stop work on this task: whoever takes it next gets the answer. If a worker started "
         "you, end your turn now, and it saves your work."
@@ -196,8 +200,17 @@ def release_task(
     notes: str | None = None,
     failed: bool = False,
     fence: int | None = None,
+    question: str | None = None,
+    options: list[str] | None = None,
 ) -> str:
-    """Give a task back. failed spends one of its attempts."""
+    """Give a task back. failed spends one of its attempts.
+
+    To ask a person what you cannot decide, give question: the task waits for the answer.
+    """
+    if question:
+        if failed:
+            raise TallyError("INVALID_BODY", "A question spends no attempt. Leave out `failed`.")
+        return ask_question(context, task, lines(question, notes or ""), options, fence)
     released = context.call(leases.release_task, task=task, notes=notes, failed=failed, fence=fence)
     return f"Released. The task is {released.status}."
 
