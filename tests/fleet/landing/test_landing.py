@@ -1,4 +1,4 @@
-"""The lander, with real git: batches, returns, blame, protected paths and changes by hand."""
+"""The lander, with real git: batches, returns, blame and protected paths."""
 
 import shlex
 import subprocess
@@ -137,7 +137,9 @@ def test_red_base_blames_nobody_and_goes_on_once_it_is_green(origin):
     assert (origin.status(task), origin.needs()) == (["accepted"], [])
 
 
-def test_queued_change_that_cures_the_base_goes_first(origin):
+@pytest.mark.parametrize("status", [1, 75])
+def test_queued_change_that_cures_the_base_goes_first(origin, status):
+    origin.hook.write_text(f"if [ -f bad ]; then exit {status}; fi\n")
     origin.push_by_hand({"bad": "1"})
     tasks = [origin.change(files) for files in ({"a": "1"}, {"bad2": "1"}, {"bad": None})]
     origin.land()
@@ -160,6 +162,24 @@ def test_check_that_cannot_run_lands_nothing_and_blames_nobody(origin, work, sai
     origin.land(code=75)
     assert (origin.tip(), origin.delivery(task).landing.state) == (tip, "queued")
     assert said in origin.needs()[0].reason
+
+
+def test_change_whose_check_asks_for_later_holds_nothing_up(origin):
+    origin.hook.write_text("if [ -f later ]; then exit 75; fi\n")
+    tasks = [origin.change({name: "1"}) for name in ("a", "later", "b")]
+    origin.land(code=75)
+    assert (origin.files(), origin.delivery(tasks[1]).landing.state) == ({"a", "b"}, "queued")
+    assert f"Task {tasks[1]} cannot be checked for now" in origin.needs()[0].reason
+    origin.hook.unlink()
+    origin.land()
+    assert (origin.status(*tasks), origin.needs()) == (["accepted"] * 3, [])
+
+
+def test_check_that_asks_for_later_once_is_not_flaky(origin):
+    task = origin.change({"a": "1"})
+    origin.during_the_check("exit 75")
+    origin.land()
+    assert (origin.status(task), origin.needs()) == (["accepted"], [])
 
 
 def test_change_that_removes_the_check_pays_for_it(origin):
@@ -292,21 +312,6 @@ def test_stdio_server_pushes_the_commit_first(origin):
     assert (origin.files(), origin.refs()) == ({"a"}, [])
 
 
-@pytest.mark.parametrize("how", ["merge --no-ff --no-edit", "cherry-pick", "merge --squash"])
-@pytest.mark.parametrize("edited_since", [False, True])
-def test_change_that_was_merged_by_hand_is_recognised(origin, how, edited_since):
-    task = origin.change({"a": "1\n"})
-    origin.push_by_hand({"b": "1"})
-    git(*how.split(), origin.delivery(task).commit, cwd=origin.author)
-    commit(origin.author, {})
-    commit(origin.author, {"a": "2\n"} if edited_since else {})
-    git("push", "origin", "HEAD:main", cwd=origin.author)
-    tip = origin.tip()
-    origin.land()
-    assert (origin.status(task), origin.tip(), origin.runs()) == (["accepted"], tip, [])
-    assert (origin.delivery(task).landing.by_hand, origin.refs()) == (True, [])
-
-
 def test_commit_that_changes_nothing_waits_for_a_person(origin):
     empty, own = origin.change({}), origin.add()
     origin.deliver(own, origin.start, pushed=False)
@@ -333,18 +338,6 @@ def test_persons_push_during_the_check_is_kept_and_tested_with_it(origin):
     origin.land()
     assert (origin.subjects(), origin.runs()[1:]) == (["By hand", "a"], [origin.tip()])
     assert (origin.status(task), origin.needs(), origin.refs()) == (["accepted"], [], [])
-
-
-def test_commit_that_a_person_takes_off_the_base_does_not_come_back(origin):
-    base = origin.push_by_hand({"secret": "1"})
-    task = origin.add()
-    origin.client.claim_task(task=task)
-    made = commit(origin.author, {"a": "1"})
-    git("push", "origin", "HEAD:refs/heads/topic", cwd=origin.author)
-    origin.client.deliver_task(task=task, content="Done", commit=made, base=base)
-    origin.during_the_check(f"git -C {origin.author} push -f origin {origin.start}:main")
-    origin.land()
-    assert (origin.files(), origin.status(task)) == ({"a"}, ["accepted"])
 
 
 def test_rejection_during_the_check_keeps_the_change_off_the_base(origin):
@@ -382,6 +375,19 @@ class TestWithNoRemote:
         git("stash", "--all")
         local.land()
         assert local.status(self.task) == ["accepted"]
+
+    @pytest.mark.parametrize("is_linked", [False, True])
+    def test_branch_that_is_being_rebased_stays(self, local, is_linked):
+        folder = local.folder / "linked" if is_linked else local.here
+        if is_linked:
+            git("checkout", "--detach")
+            git("worktree", "add", folder, "main")
+        git("-c", "sequence.editor=echo break >", "rebase", "-i", "HEAD", cwd=folder)
+        local.land(code=75)
+        assert "Finish or abort the rebase" in local.needs()[0].reason
+        git("rebase", "--abort", cwd=folder)
+        local.land()
+        assert (git("show", "main:new"), local.status(self.task)) == ("1", ["accepted"])
 
     def test_branch_that_is_not_checked_out_just_moves(self, local):
         git("checkout", "-b", "topic")

@@ -49,6 +49,8 @@ class QueuedChange(Result):
     """Of its approval: 1 for `auto` or an agent's, 2 for a person's, 3 for an approver's."""
     earlier_commit: str | None = None
     """For work that was done again: the commit that was approved before."""
+    earlier_base: str | None = None
+    """What that commit was made on."""
 
 
 class MergeQueue(Result):
@@ -93,6 +95,7 @@ _QUEUE = json_object(
         f"{_DELIVERED} AND {IS_REDONE}",
         state="'waiting'",
         earlier_commit=f"(SELECT commit_id FROM delivery WHERE number = {LAST_APPROVED})",
+        earlier_base=f"(SELECT base FROM delivery WHERE number = {LAST_APPROVED})",
     ),
 )
 

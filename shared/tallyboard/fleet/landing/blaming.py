@@ -3,7 +3,7 @@
 A batch that fails is halved: its first half is tested, and lands if it passes. Failures are
 remembered by tree, so the rest is not tested again only to fail again. When the first change of a
 batch is the one that fails, the base is tested, and then that change once more.
-Only then is it blamed.
+Only then is it blamed, or put off if the check asks to be tried later.
 """
 
 from collections.abc import Callable, Sequence
@@ -33,6 +33,7 @@ class Trial:
     tip: Tip
     watch: Callable[[], None]
     report_flaky: Callable[[str], None]
+    put_off: dict[str, str]
 
     def run(self, stack: list[Squash], queue: Sequence[QueuedChange]) -> Passed | None:
         """One step. Returns what can land, if it found any."""
@@ -50,7 +51,7 @@ class Trial:
     def _run(self, commit: str, tree: str, what: str) -> Outcome:
         before = self.tester.last(tree)
         outcome = self.tester.run(commit, tree, self.tip, self.watch)
-        if outcome.passed and before and not before.passed and what:
+        if outcome.passed and before and not (before.passed or before.is_put_off) and what:
             self.report_flaky(
                 f"The check is flaky: with {what} it failed, and then passed on the same files. "
                 f"{before.said}"
@@ -78,6 +79,9 @@ class Trial:
             self.tester.forget_failures()
             return passed
         reporter, outcome = self.sorter.reporter, self.tester.last(suspect.tree)
+        if outcome and outcome.is_put_off:
+            self.put_off[suspect.change.delivery_id] = outcome.said
+            return None
         why = f"The check passes on {reporter.workspaces.base}, and fails with this change on it."
         reporter.send_back(suspect.change, "check", f"{why} {outcome.said if outcome else ''}")
         return None

@@ -1,7 +1,7 @@
 """What has changed in work that was approved, returned and done again."""
 
 from tallyboard.board.landing.queue import QueuedChange
-from tallyboard.fleet.landing.stacking import Stacker, merge_trees
+from tallyboard.fleet.landing.stacking import Stacker
 from tallyboard.fleet.workspace.workspace import diff_between
 
 NOT_COMPARED = b"This could not be compared with the work that was approved. Read all of it."
@@ -16,6 +16,7 @@ def changes_since(stacker: Stacker, change: QueuedChange, approved: str) -> byte
     base = git.ask("merge-base", stacker.tip, change.commit)
     if not base or stacker.stray_base(change):
         return NOT_COMPARED
-    expected = merge_trees(git, base, approved)
+    earlier = change.model_copy(update={"commit": approved, "base": change.earlier_base})
+    expected = stacker.merge(base, earlier)
     diff = diff_between(git, expected.tree, change.commit)
     return diff or NOT_COMPARED * bool(expected.conflicts)

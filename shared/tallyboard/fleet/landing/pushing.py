@@ -130,6 +130,8 @@ class Pusher:
             branch = refs.get(self._branch)
             if not (branch and branch.commit == candidate.onto and candidate.ticket in refs):
                 raise PushRefused(f"{self.base} is not a branch here, or it has moved.")
+            if repository.is_being_rebased(self._branch):
+                raise PushRefused(f"{self.base} is being rebased. Finish or abort the rebase.")
             try:
                 if folder := branch.checked_out_in:
                     safely = "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash"

@@ -39,6 +39,8 @@ class Memory:
     """It passed, and its push was refused."""
     asked_at: dict[str, float] = field(default_factory=dict)
     """When the remote was last asked for each commit that it did not have."""
+    put_off: dict[str, str] = field(default_factory=dict)
+    """What the check said of each delivery that it asks to try later, though the base passes."""
 
 
 def rules_of(base: Base, tip: Tip) -> Land:
@@ -71,6 +73,7 @@ class Round:
             raise MachineFault(f"A push to {queue.lands_on} is unsettled. Run `tally land` for it.")
         changes = [*queue.items, *queue.redone]
         branches = [workspaces.branch_of(each.task, each.task_id) for each in changes]
+        self.base.fetch_history()
         if self.base.remote:
             self.base.remote.fetch(
                 self.base.refspec, self.pusher.refspec, *(x.refspec for x in branches)
@@ -99,7 +102,17 @@ class Round:
         if not items:
             numbers = ", ".join(str(each.task) for each in queue.items)
             raise NothingToFetch(f"The commit of task {numbers} cannot be fetched.")
-        return self._test_and_land(Sorter(stacker, reporter, rules.protect), tip, items)
+        return self._test_and_land(Sorter(stacker, reporter, rules.protect), tip, self._due(items))
+
+    def _due(self, items: list[QueuedChange]) -> list[QueuedChange]:
+        """Those that were put off wait for the others, and then for the lander's pause."""
+        put_off = self.memory.put_off
+        if due := [each for each in items if each.delivery_id not in put_off]:
+            return due
+        self.memory.put_off = {}
+        numbers = ", ".join(str(each.task) for each in items)
+        said = put_off[items[0].delivery_id]
+        raise MachineFault(f"Task {numbers} cannot be checked for now, and is not blamed. {said}")
 
     def _find(self, changes: list[QueuedChange]) -> dict[str, str]:
         asked_at, now = self.memory.asked_at, time.monotonic()
@@ -124,7 +137,8 @@ class Round:
         passed, self.memory.unpushed = self.memory.unpushed, None
         same = passed and passed.onto == tip.commit and _ids(passed.stack) == _ids(stack)
         if not same:
-            trial = Trial(sorter, self.memory.tester, tip, self.watch, self._report_flaky)
+            tester, put_off = self.memory.tester, self.memory.put_off
+            trial = Trial(sorter, tester, tip, self.watch, self._report_flaky, put_off)
             passed = trial.run(stack, items)
         return self._land(passed) if passed else False
 

@@ -9,8 +9,9 @@ from tallyboard.board.tasks.queueing import APPROVER, PERSON
 from tallyboard.core.errors import TallyError
 from tallyboard.fleet.config import FILE_NAME, parse_config
 from tallyboard.fleet.landing.protected import protected_changes
+from tallyboard.fleet.landing.recognising import commit_with
 from tallyboard.fleet.landing.reporting import Reporter
-from tallyboard.fleet.landing.stacking import DELIVERY_TRAILER, Squash, Stacker
+from tallyboard.fleet.landing.stacking import Squash, Stacker
 from tallyboard.fleet.workspace.merged import Branch
 
 MAX_NAMED = 50
@@ -34,7 +35,7 @@ class Sorter:
         stack: list[Squash] = []
         git = self.stacker.repository.git
         for change in changes:
-            if change.delivery_id in self.taken_out:
+            if change.delivery_id in self.taken_out or not self._needs_merging(change):
                 continue
             head, before = (stack[-1].commit, stack[-1].tree) if stack else self._tip
             merge = self.stacker.merge(head, change)
@@ -53,6 +54,17 @@ class Sorter:
     @property
     def _tip(self) -> tuple[str, str]:
         return self.stacker.tip, self.stacker.tree
+
+    def _needs_merging(self, change: QueuedChange) -> bool:
+        if not (start := self.stacker.start(change)):
+            why = f"It shares no history with {self.reporter.workspaces.base}."
+            self.reporter.send_back(change, "conflict", why)
+        elif commit := commit_with(self.stacker, change, start):
+            self.reporter.merged(change, commit)
+        else:
+            return True
+        self.taken_out.add(change.delivery_id)
+        return False
 
     def _is_refused(self, change: QueuedChange, tree: str, protected: list[str]) -> bool:
         if FILE_NAME in protected and (problem := self._problem_with_config(tree)):
@@ -80,9 +92,7 @@ class Sorter:
             return
         self.taken_out.add(change.delivery_id)
         is_reached = self.stacker.repository.git.reaches(tip, change.commit)
-        if own := self._squash_on_the_base(change):
-            self.reporter.merged(change, own)
-        elif alone.conflicts and not self._was_merged(change):
+        if alone.conflicts:
             base = self.reporter.workspaces.base
             why = f"It conflicts with {base} in {_listed(alone.conflicts)}."
             self.reporter.send_back(change, "conflict", why)
@@ -90,12 +100,6 @@ class Sorter:
             self.reporter.hold(change, "empty", "Its commit changes nothing. A person decides.")
         else:
             self.reporter.merged(change, change.commit if is_reached else tip)
-
-    def _squash_on_the_base(self, change: QueuedChange) -> str:
-        """The board may have been restored from before it landed."""
-        trailer = f"--grep=^{DELIVERY_TRAILER}: {change.delivery_id}$"
-        span = f"{change.commit}..{self.stacker.tip}"
-        return self.stacker.repository.git("rev-list", "-1", "--basic-regexp", trailer, span)
 
     def _was_merged(self, change: QueuedChange) -> bool:
         branch = Branch(self.stacker.repository.root, self.stacker.tip)

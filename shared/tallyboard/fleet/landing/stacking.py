@@ -29,7 +29,7 @@ class Merge(NamedTuple):
     conflicts: list[str]
 
 
-def merge_trees(git: Git, ours: str, theirs: str) -> Merge:
+def _merge_trees(git: Git, ours: str, theirs: str) -> Merge:
     options = "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"
     try:
         return Merge(git.names("merge-tree", *options, ours, theirs)[0], [])
@@ -67,11 +67,16 @@ class Stacker:
         is_stray = base and not self._on_the_base[base] and git.reaches(change.commit, base)
         return base if is_stray else None
 
+    def start(self, change: QueuedChange) -> str | None:
+        """The commit that the change is measured from. None if it is unrelated to the base."""
+        git = self.repository.git
+        return self.stray_base(change) or git.ask("merge-base", self.tip, change.commit)
+
     def merge(self, head: str, change: QueuedChange) -> Merge:
         """What the reviewer saw is the change. Commits under it that the base dropped stay out."""
         if base := self.stray_base(change):
             head = self._commit(f"{head}^{{tree}}", base, "The base, as if it followed this")
-        return merge_trees(self.repository.git, head, change.commit)
+        return _merge_trees(self.repository.git, head, change.commit)
 
     def squash(self, head: str, change: QueuedChange, tree: str, is_protected: bool) -> Squash:
         return Squash(change, self._commit(tree, head, _message(change)), tree, is_protected)

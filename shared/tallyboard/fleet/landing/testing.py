@@ -21,6 +21,8 @@ class Outcome(NamedTuple):
     passed: CheckRun | None
     said: str
     at: float
+    is_put_off: bool
+    """The check asked to be tried later."""
 
 
 @dataclass
@@ -56,7 +58,7 @@ class Tester:
         shell = replace(
             self.shell, timeout=seconds or None, watch=watch, log=log.write, tail_bytes=TAIL_BYTES
         )
-        passed = None
+        passed, is_put_off = None, False
         try:
             ran = check_commit(
                 self.workspaces, shell, commit, tip, lambda inside: inside.run("check", script)
@@ -64,12 +66,11 @@ class Tester:
         except MachineFault as fault:  # The change may be what stops a workspace being made.
             said = fault.message
         else:
-            said = str(ran)
-            if ran.status == TRY_LATER:
-                raise MachineFault(f"The check asks to be tried later, so nobody is blamed. {said}")
+            is_put_off = ran.status == TRY_LATER
+            said = "The check asks to be tried later. " * is_put_off + str(ran)
             if ran.passed:
                 passed = CheckRun(command=script, exit_code=0, log_sha256=ran.log_sha256)
         finally:
             log.close()
-        self._outcomes[tree] = outcome = Outcome(passed, said, time.monotonic())
+        self._outcomes[tree] = outcome = Outcome(passed, said, time.monotonic(), is_put_off)
         return outcome

@@ -66,9 +66,12 @@ class Base:
         git = self.repository.git
         if git.ask("merge-base", tip, commit):
             return True
-        if self.remote and git("rev-parse", "--is-shallow-repository") == "true":
-            self.fetch("--unshallow")
+        self.fetch_history()
         return bool(git.ask("merge-base", tip, commit))
+
+    def fetch_history(self) -> None:
+        if self.remote and self.repository.git("rev-parse", "--is-shallow-repository") == "true":
+            self.fetch("--unshallow")
 
     def last_seen(self) -> Tip:
         git = self.repository.git

@@ -107,6 +107,12 @@ class Repository:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
+    def is_being_rebased(self, branch: str) -> bool:
+        """No worktree has it checked out meanwhile, but ending the rebase will move it."""
+        places = "rebase-*/head-name", "worktrees/*/rebase-*/head-name"
+        files = (file for place in places for file in self.common_dir.glob(place))
+        return any(os.fsdecode(file.read_bytes()).strip() == branch for file in files)
+
     def refs(self, *patterns: str) -> dict[str, "Ref"]:
         form = "--format=%(objectname) %(refname) %(worktreepath)"
         rows = (

@@ -1,4 +1,7 @@
-"""Merging in the commits that a task waits on. A project that lands has them on its base."""
+"""Merging in what a task builds on: the base, and commits of the tasks that it waits on.
+
+A project that lands has those on its base.
+"""
 
 from tallyboard.board.tasks.models import Delivery, Task
 from tallyboard.client.client import Client
@@ -20,6 +23,16 @@ def merge(git: Git, commit: str, message: str) -> list[str]:
             raise
         return conflicts
     return []
+
+
+def base_to_merge(client: Client, task: Task, git: Git, tip: str, earlier: str) -> str:
+    """Merging it into the earlier work also takes out any commits that the base has dropped."""
+    made_on = (x.base for x in client.list_deliveries(task=task.id, limit=1).items if x.base)
+    old = next(map(git.commit, made_on), None)
+    if not old or git.reaches(tip, old) or not git.reaches(earlier, old):
+        return tip
+    message = b"Leave out the commits that the base has dropped"
+    return git("commit-tree", "--no-gpg-sign", "-p", tip, "-p", old, git.tree(tip), stdin=message)
 
 
 def missing_upstream(client: Client, task: Task, repository: Repository, tip: str) -> Upstream:

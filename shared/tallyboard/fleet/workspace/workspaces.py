@@ -22,7 +22,12 @@ from tallyboard.fleet.workspace.furnishing import add_submodules, copy_included
 from tallyboard.fleet.workspace.merged import commit_of
 from tallyboard.fleet.workspace.remote import PushRefused
 from tallyboard.fleet.workspace.saving import fingerprint, save
-from tallyboard.fleet.workspace.upstream import merge, merge_upstream, missing_upstream
+from tallyboard.fleet.workspace.upstream import (
+    base_to_merge,
+    merge,
+    merge_upstream,
+    missing_upstream,
+)
 from tallyboard.fleet.workspace.workspace import Workspace
 from tallyboard.fleet.workspace.worktree import Worktree
 
@@ -97,7 +102,10 @@ class Workspaces:
             worktree.git("checkout", "--quiet", *where, earlier or base)
         else:
             worktree.check_out(earlier or base, on_branch)
-        conflicts = merge(worktree.git, base, f"Merge {self.base}") if earlier else []
+        theirs = base
+        if earlier and lands:
+            theirs = base_to_merge(client, task, worktree.git, base, earlier)
+        conflicts = merge(worktree.git, theirs, f"Merge {self.base}") if earlier else []
         worktree.note(
             base=base,
             began=worktree.git("rev-parse", "HEAD") if earlier else base,
