@@ -42,6 +42,7 @@ __all__ = [
     "Candidate",
     "CandidateChange",
     "CandidateChangeDict",
+    "Caps",
     "Capsule",
     "Capture",
     "Captured",
@@ -111,6 +112,7 @@ __all__ = [
     "GetLedgerEntry",
     "GetLog",
     "GetRoom",
+    "GetUsage",
     "GetWorkload",
     "GivenFrame",
     "GivenFrameDict",
@@ -130,6 +132,7 @@ __all__ = [
     "IngestStatus",
     "Item",
     "JobRun",
+    "JoinAttempt",
     "JoinSession",
     "Keys",
     "Landing",
@@ -153,6 +156,7 @@ __all__ = [
     "ListPlans",
     "ListPosts",
     "ListRecords",
+    "ListReviews",
     "ListTasks",
     "ListThreads",
     "Log",
@@ -234,6 +238,7 @@ __all__ = [
     "Records",
     "Redact",
     "Redacted",
+    "ReferDelivery",
     "RefundAttempt",
     "Register",
     "Registered",
@@ -250,6 +255,7 @@ __all__ = [
     "ReportDict",
     "ReportMerged",
     "ReportTrouble",
+    "ReportUsage",
     "Repositories",
     "Repository",
     "ReserveCall",
@@ -268,6 +274,7 @@ __all__ = [
     "SearchEntries",
     "SetApprover",
     "SetBudget",
+    "SetCaps",
     "SetSponsor",
     "SetStatus",
     "SettleCandidate",
@@ -298,8 +305,13 @@ __all__ = [
     "TrustTask",
     "UnderDuty",
     "Usage",
+    "UsageNoted",
+    "UsageReport",
+    "UsageTotal",
     "Visit",
     "Visited",
+    "WantedReview",
+    "WantedReviews",
     "Watching",
     "Workload",
 ]
@@ -338,6 +350,7 @@ _MODULES = {
     "Candidate": "tallyboard.board.routing.router",
     "CandidateChange": "tallyboard.board.landing.candidates",
     "CandidateChangeDict": "tallyboard.client.inputs",
+    "Caps": "tallyboard.board.tasks.spending",
     "Capsule": "tallyboard.board.plans.room",
     "Capture": "tallyboard.board.memory.captures",
     "Captured": "tallyboard.board.memory.captures",
@@ -407,6 +420,7 @@ _MODULES = {
     "GetLedgerEntry": "tallyboard.board.ledger.entries",
     "GetLog": "tallyboard.board.tasks.logs",
     "GetRoom": "tallyboard.board.plans.room",
+    "GetUsage": "tallyboard.board.tasks.usage",
     "GetWorkload": "tallyboard.board.upkeep.overview",
     "GivenFrame": "tallyboard.board.routing.frames",
     "GivenFrameDict": "tallyboard.client.inputs",
@@ -426,6 +440,7 @@ _MODULES = {
     "IngestStatus": "tallyboard.board.plans.reports",
     "Item": "tallyboard.board.briefing.bundle",
     "JobRun": "tallyboard.board.upkeep.sweep",
+    "JoinAttempt": "tallyboard.board.agents.joining",
     "JoinSession": "tallyboard.board.agents.joining",
     "Keys": "tallyboard.board.ledger.keys",
     "Landing": "tallyboard.board.tasks.models",
@@ -449,6 +464,7 @@ _MODULES = {
     "ListPlans": "tallyboard.board.plans.reading",
     "ListPosts": "tallyboard.board.forum.posts",
     "ListRecords": "tallyboard.board.ledger.records",
+    "ListReviews": "tallyboard.board.landing.reviews",
     "ListTasks": "tallyboard.board.tasks.listing",
     "ListThreads": "tallyboard.board.forum.threads",
     "Log": "tallyboard.board.tasks.logs",
@@ -530,6 +546,7 @@ _MODULES = {
     "Records": "tallyboard.board.ledger.records",
     "Redact": "tallyboard.board.ledger.redaction",
     "Redacted": "tallyboard.board.ledger.redaction",
+    "ReferDelivery": "tallyboard.board.landing.reviews",
     "RefundAttempt": "tallyboard.board.tasks.excuses",
     "Register": "tallyboard.board.agents.registration",
     "Registered": "tallyboard.board.agents.registration",
@@ -546,6 +563,7 @@ _MODULES = {
     "ReportDict": "tallyboard.client.inputs",
     "ReportMerged": "tallyboard.board.landing.reports",
     "ReportTrouble": "tallyboard.board.needs.troubles",
+    "ReportUsage": "tallyboard.board.tasks.spending",
     "Repositories": "tallyboard.board.projects.repositories",
     "Repository": "tallyboard.board.projects.repositories",
     "ReserveCall": "tallyboard.board.plans.budgets",
@@ -564,6 +582,7 @@ _MODULES = {
     "SearchEntries": "tallyboard.board.memory.searching",
     "SetApprover": "tallyboard.board.plans.deciding",
     "SetBudget": "tallyboard.board.plans.budgets",
+    "SetCaps": "tallyboard.board.tasks.spending",
     "SetSponsor": "tallyboard.board.agents.sponsors",
     "SetStatus": "tallyboard.board.claims.presence",
     "SettleCandidate": "tallyboard.board.landing.candidates",
@@ -594,14 +613,19 @@ _MODULES = {
     "TrustTask": "tallyboard.board.tasks.vouching",
     "UnderDuty": "tallyboard.board.duties.duties",
     "Usage": "tallyboard.board.tasks.models",
+    "UsageNoted": "tallyboard.board.tasks.spending",
+    "UsageReport": "tallyboard.board.tasks.usage",
+    "UsageTotal": "tallyboard.board.tasks.usage",
     "Visit": "tallyboard.board.inbox.visiting",
     "Visited": "tallyboard.board.inbox.visiting",
+    "WantedReview": "tallyboard.board.landing.reviews",
+    "WantedReviews": "tallyboard.board.landing.reviews",
     "Watching": "tallyboard.board.forum.watching",
     "Workload": "tallyboard.board.upkeep.overview",
 }
 
 if TYPE_CHECKING:
-    from tallyboard.board.agents.joining import Departed, JoinSession
+    from tallyboard.board.agents.joining import Departed, JoinAttempt, JoinSession
     from tallyboard.board.agents.keys import NewKey
     from tallyboard.board.agents.profiles import Agent, AgentPage, EditMe, ListAgents, Me, OneAgent
     from tallyboard.board.agents.registration import Register, Registered
@@ -673,6 +697,12 @@ if TYPE_CHECKING:
         ReturnDelivery,
     )
     from tallyboard.board.landing.reverts import RevertTask
+    from tallyboard.board.landing.reviews import (
+        ListReviews,
+        ReferDelivery,
+        WantedReview,
+        WantedReviews,
+    )
     from tallyboard.board.landing.tracing import OneCommit, Trace
     from tallyboard.board.ledger.entries import (
         Causes,
@@ -776,7 +806,9 @@ if TYPE_CHECKING:
     from tallyboard.board.tasks.questions import AnswerQuestion, AskQuestion
     from tallyboard.board.tasks.queue import Next, NextTask, Queue, QueueState
     from tallyboard.board.tasks.reports import CheckRun, Spent
+    from tallyboard.board.tasks.spending import Caps, ReportUsage, SetCaps, UsageNoted
     from tallyboard.board.tasks.steering import PauseProject, StopTask
+    from tallyboard.board.tasks.usage import GetUsage, UsageReport, UsageTotal
     from tallyboard.board.tasks.verdicts import AcceptTask, RejectTask
     from tallyboard.board.tasks.vouching import FeatureTask, TrustTask
     from tallyboard.board.upkeep.activity import Activity, Change, Scheduler, Stats

@@ -24,7 +24,7 @@ OWNERS = {
     "board/plans": "plan step",
     "board/projects": "project project_alias repository",
     "board/tasks": """task edge lease delivery artifact attachment gate gated question excused log
-        approval""",
+        approval attempt cap""",
     "board/duties": "duty",
     "board/landing": "landing candidate",
     "board/needs": "trouble",

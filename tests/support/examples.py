@@ -117,6 +117,18 @@ class Scene:
         self.operator.do("accept", self.task)
         return lander | {"delivery_id": delivery}
 
+    def unapproved(self):
+        task = self.operator.add(project=self.lander()["project"])
+        return {
+            "task": task,
+            "delivery_id": self.operator.work(task, commit=some_hash())["delivery_id"],
+        }
+
+    def supervised(self):
+        task = self.operator.add(project=(project := fresh("worked")))
+        self.caller.post("/v1/tasks/next", project=project, supervised=True)
+        return {"task": task, "fence": 1}
+
     def redone(self):
         queued = self.queued()
         path = f"/v1/projects/{queued['project']}/landing/return"
@@ -207,6 +219,14 @@ EXAMPLES = {
     "pause_project": lambda scene: scene.project(fresh("paused")),
     "resume_project": Scene.project,
     "append_log": lambda scene: scene.held_task() | {"fence": 1, "offset": 0, "text": "Hello"},
+    "join_attempt": lambda scene: (
+        scene.supervised() | {"name": fresh("task"), "key_sha256": (some_hash() * 2)[:64]}
+    ),
+    "report_usage": lambda scene: scene.supervised() | {"usage": {"cost_usd": 0.5}},
+    "set_caps": lambda _: {"project": fresh("capped"), "max_cost": 20},
+    "get_usage": _nothing,
+    "list_reviews": _nothing,
+    "refer_delivery": lambda scene: scene.unapproved() | {"notes": "It gave no verdict."},
     "get_log": Scene.held_task,
     "comment_on_task": lambda scene: _public_task(scene) | {"body": "Hello"},
     "list_comments": _public_task,

@@ -71,9 +71,10 @@ def api_page():
             if name not in operation.path_fields
         }
         result = type_of({"$ref": operation.result.__name__})
+        attempts = ", or an attempt" * operation.for_attempts
         parts += [
             f"### {operation.name}",
-            f"`{operation.method} {operation.path}` · {operation.role} or above · "
+            f"`{operation.method} {operation.path}` · {operation.role} or above{attempts} · "
             f"{operation.status} {result}",
             operation.doc,
             *([fields_table(fields, request.get("required", []))] if fields else []),

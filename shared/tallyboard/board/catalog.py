@@ -11,9 +11,10 @@ _LISTED = """
     projects.projects projects.repositories
     tasks.posting tasks.listing tasks.details tasks.editing tasks.queue tasks.leases
     tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts tasks.importing
-    tasks.handoff tasks.excuses tasks.questions tasks.steering tasks.logs briefing.bundle
-    landing.queue landing.reports landing.candidates landing.reverts landing.tracing duties.duties
-    needs.listing needs.troubles
+    tasks.handoff tasks.excuses tasks.questions tasks.steering tasks.logs tasks.spending
+    tasks.usage briefing.bundle
+    landing.queue landing.reports landing.candidates landing.reverts landing.tracing landing.reviews
+    duties.duties needs.listing needs.troubles
     plans.creating plans.reading plans.room plans.budgets plans.runs plans.campaigns
     plans.reports plans.gates plans.deciding routing.router
     forum.forums forum.threads forum.posts forum.comments forum.watching forum.searching

@@ -8,6 +8,7 @@ from tallyboard.client.session import SessionTransport
 from tallyboard.client.transport import R, Transport
 from tallyboard.core.kernel.identity import Role, role_of
 from tallyboard.core.kernel.operation import Operation
+from tallyboard.core.sessions import is_an_attempts
 from tallyboard.core.settings import Settings
 
 # After any other operation the fence is kept, which is safe: the board refuses a stale one.
@@ -43,7 +44,7 @@ class Connection:
         return replace(self, fences=SavedFences(self.settings.home, self.key))
 
     def in_session(self, name: str) -> Self:
-        """As the session `name`. A guest has none, and stays itself."""
-        if not self.key or role_of(self.key) is Role.GUEST:
+        """As the session `name`. A guest or an attempt has none, and stays itself."""
+        if not self.key or role_of(self.key) is Role.GUEST or is_an_attempts(self.key):
             return self.with_saved_fences()
         return replace(self, transport=SessionTransport(self.transport, name)).with_saved_fences()

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from tallyboard.api.mcp.context import ToolContext
 from tallyboard.api.mcp.protocol import respond
+from tallyboard.api.mcp.tool import Listing
 from tallyboard.client.binding import connection_of, with_connection
 from tallyboard.client.client import Client
 from tallyboard.client.hosts import Host, Session, forget_dead_hosts
@@ -81,14 +82,14 @@ class ServerSession(ExitStack):
 
 
 def serve(
-    context: Callable[[], ToolContext], everything: bool, source: BinaryIO, sink: BinaryIO
+    context: Callable[[], ToolContext], listing: Listing, source: BinaryIO, sink: BinaryIO
 ) -> None:
     """Answer each line of `source` until it ends."""
     while line := source.readline(MAX_READ_BYTES + 1):
         rest = line
         while rest and not rest.endswith(b"\n"):  # What is left of a line that is too long.
             rest = source.readline(MAX_READ_BYTES)
-        answer: Any = respond(line, context, everything).document if line.strip() else None
+        answer: Any = respond(line, context, listing).document if line.strip() else None
         if answer is not None:
             sink.write(json.dumps(answer, separators=(",", ":")).encode() + b"\n")
             sink.flush()

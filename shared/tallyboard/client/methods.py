@@ -82,6 +82,20 @@ class Methods(Connected):
         """
 
     @calls
+    def join_attempt(
+        self, *, task: str | int, fence: int, review: int | None = None, name: str, key_sha256: str
+    ) -> types.Agent:
+        """As a worker, give your attempt's agent a session, which lasts as long as your lease.
+
+        It can read, ask, talk, claim files, record memory and propose tasks, and nothing else.
+
+        task: The task's id or number.
+        fence: That of your lease, which may have ended, or of the lease whose work you review.
+        review: For a review: the fence of your duty `review-N`, where N is the task's number.
+        key_sha256: The hash of the key that the agent will use, which starts with `tba_`.
+        """
+
+    @calls
     def depart(self) -> types.Departed:
         """Release your claims, and your leases without spending an attempt. A session's key ends."""
 
@@ -157,6 +171,8 @@ class Methods(Connected):
         draft: bool = False,
     ) -> types.Task:
         """Post a task. A guest's is public, untrusted, and takes one of its slots.
+
+        An attempt's is a draft, for a person to publish.
 
         acceptance: How to tell that the work is done, in a way that can fail. Only a draft can do
             without.
@@ -363,6 +379,7 @@ class Methods(Connected):
         base: str | None = None,
         check: types.CheckRun | types.CheckRunDict | None = None,
         usage: types.Spent | types.SpentDict | None = None,
+        revision: int | None = None,
     ) -> types.Delivered:
         """Hand back a result, which ends the lease. An open-mode task needs no lease.
 
@@ -376,6 +393,7 @@ class Methods(Connected):
         model: The model that made the result.
         summary: What was done, for whoever reviews it.
         base: The base's commit that the work was made on.
+        revision: That of the task's text, if you have read it again since you claimed it.
         """
 
     @calls
@@ -410,6 +428,7 @@ class Methods(Connected):
         notes: str | None = None,
         delivery_id: str | None = None,
         no_land: bool = False,
+        revision: int | None = None,
     ) -> types.Task:
         """Accept a task's delivery. Without one, this marks work that was done elsewhere.
 
@@ -419,6 +438,7 @@ class Methods(Connected):
         delivery_id: The delivery that was reviewed. The default is the one that waits for a
             verdict.
         no_land: Accept it at once, and leave the base as it is.
+        revision: The task's, as you read it. You are refused if its text has changed since.
         """
 
     @calls
@@ -566,6 +586,8 @@ class Methods(Connected):
     def resume_task(self, *, task: str | int) -> types.Task:
         """Let a task go on that was stopped, or that waits for a person after free tries or returns.
 
+        It may then spend its `max_task_cost` again.
+
         task: The task's id or number.
         """
 
@@ -578,11 +600,14 @@ class Methods(Connected):
         """End a project's pause, and give its tasks new free tries. A stopped task stays stopped."""
 
     @calls
-    def append_log(self, *, task: str | int, fence: int, offset: int, text: str) -> types.Appended:
+    def append_log(
+        self, *, task: str | int, fence: int, review: int | None = None, offset: int, text: str
+    ) -> types.Appended:
         """Add to your attempt's log. The first 256 KiB and the last 768 KiB are kept, for 14 days.
 
         task: The task's id or number.
-        fence: That of your lease, which may have ended.
+        fence: That of your lease, which may have ended, or of the lease whose work you review.
+        review: For a review: the fence of your duty `review-N`, where N is the task's number.
         offset: How many bytes of the log come before `text`.
         """
 
@@ -592,6 +617,49 @@ class Methods(Connected):
 
         task: The task's id or number.
         attempt: Its lease's fence. The default is the latest.
+        """
+
+    @calls
+    def report_usage(
+        self,
+        *,
+        task: str | int,
+        fence: int,
+        review: int | None = None,
+        usage: types.Spent | types.SpentDict,
+        model: str | None = None,
+    ) -> types.UsageNoted:
+        """Say what your attempt has spent so far. It counts against the project's caps at once.
+
+        task: The task's id or number.
+        fence: That of your lease, which may have ended, or of the lease whose work you review.
+        review: For a review: the fence of your duty `review-N`, where N is the task's number.
+        usage: All that the attempt has spent so far.
+        """
+
+    @calls
+    def set_caps(
+        self,
+        *,
+        project: str,
+        max_cost: float | None = None,
+        max_tokens: int | None = None,
+        max_task_cost: float | None = None,
+    ) -> types.Caps:
+        """Replace a project's caps. At a cap, nothing new starts, and workers save their work.
+
+        max_cost: USD for the project, in any 24 hours.
+        max_tokens: Input and output tokens for the project, in any 24 hours.
+        max_task_cost: USD for all of one task's attempts and reviews.
+        """
+
+    @calls
+    def get_usage(
+        self, *, project: str | None = None, task: str | int | None = None, since: int = 0
+    ) -> types.UsageReport:
+        """Total the tokens and money that attempts reported, by project, agent, model, task and day.
+
+        since: An attempt counts as of its last report.
         """
 
     @calls
@@ -736,6 +804,20 @@ class Methods(Connected):
         """Find the task, agent, cost, approval and check of a commit that the queue landed.
 
         commit: Its hash, or the start of that.
+        """
+
+    @calls
+    def list_reviews(
+        self, *, project: str | None = None, plan: str | int | None = None
+    ) -> types.WantedReviews:
+        """List the deliveries that wait for an agent's review. Take the duty `review-TASK` first."""
+
+    @calls
+    def refer_delivery(self, *, task: str | int, delivery_id: str, notes: str) -> types.Delivery:
+        """Leave the verdict on a delivery to a person. No agent's approval will land it.
+
+        task: The task's id or number.
+        notes: Why no agent settled it.
         """
 
     @calls

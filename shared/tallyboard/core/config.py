@@ -10,10 +10,19 @@ from tallyboard.core.errors import TallyError
 
 DEFAULT_DB = "board.db"
 MAX_CONFIG_BYTES = 2**20
+ATTEMPT_VARIABLE = "TALLY_ATTEMPT"
 
 describes_fields = True
 """Whether models made from now on read their fields' docstrings, which means parsing their source.
 Only help, OpenAPI and MCP show those."""
+
+
+def attempts_board() -> dict[str, str]:
+    """Inside an attempt, the `url` and `key` that its worker gave it.
+
+    Coding agents drop variables with names like TALLY_KEY, so this one is not named like a secret.
+    """
+    return dict(zip(("url", "key"), os.environ.get(ATTEMPT_VARIABLE, "").split(), strict=False))
 
 
 def overrides(names: Iterable[str], flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -21,7 +30,7 @@ def overrides(names: Iterable[str], flags: Mapping[str, Any]) -> dict[str, Any]:
     variables = {name: os.environ.get(f"TALLY_{name.upper()}") for name in names}
     return {
         name: value
-        for source in (variables, flags)
+        for source in (attempts_board(), variables, flags)
         for name, value in source.items()
         if value not in (None, "")
     }

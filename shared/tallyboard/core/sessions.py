@@ -5,10 +5,23 @@ So every process of the agent can work the key out, and none has to store it.
 
 import hashlib
 import hmac
+import os
 import re
 
 LEASE_SECONDS = 1800
 """How long a session's leases last, and the session itself, without a heartbeat."""
+
+_ATTEMPT_PREFIX = "tba_"
+"""Starts the key of an attempt's session, which is random, and may do less than a member's."""
+
+
+def is_an_attempts(key: str | None) -> bool:
+    """Such a key is a session's already, and starts no other."""
+    return (key or "").startswith(_ATTEMPT_PREFIX)
+
+
+def new_attempt_key() -> str:
+    return _ATTEMPT_PREFIX + os.urandom(20).hex()
 
 
 def session_name(label: str, seed: str) -> str:

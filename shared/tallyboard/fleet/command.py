@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
+from tallyboard.core.config import ATTEMPT_VARIABLE
 from tallyboard.core.kernel.identity import role_of
 from tallyboard.core.settings import Settings
 from tallyboard.core.store.locations import is_remote
@@ -31,6 +32,7 @@ VARIABLES = (
     "TALLY_WORKSPACE",
     "TALLY_SESSION",
     "TALLY_CHAT_KEY",
+    ATTEMPT_VARIABLE,
 )
 """The worker's own variables, which are not settings."""
 
@@ -48,13 +50,21 @@ WATCHDOG = ["/bin/sh", "-c", "trap '' TERM HUP; read _; kill -KILL 0"]
 Sink = Callable[[bytes], object]
 
 
+class Launch(NamedTuple):
+    words: list[str]
+    folder: Path
+    environment: Mapping[str, str]
+
+
+def in_a_shell(script: str, folder: Path, environment: Mapping[str, str]) -> Launch:
+    """`script` is the user's own words. No text from a task may be added to it."""
+    return Launch(["/bin/sh", "-c", script], folder, environment)
+
+
 @dataclass(frozen=True)
 class Run:
     label: str
-    script: str
-    """The user's own words, for the shell. No text from a task may be added to it."""
-    folder: Path
-    environment: Mapping[str, str]
+    launch: Launch
     timeout: float | None
     mask: Mask
     log: Sink = len
@@ -92,37 +102,45 @@ class Ran:
         return self
 
 
-class _Output:
-    """One of a command's outputs."""
+class Printed:
+    """One of a program's outputs. `log` gets it masked, and `raw` as it was."""
 
-    def __init__(self, command: Run, hashed: Sink, raw: Sink | None, tail_bytes: int) -> None:
-        self._command, self._hashed, self._raw, self._limit = command, hashed, raw, tail_bytes
+    def __init__(
+        self, mask: Mask, log: Sink, echo: bool, raw: Sink | None = None, tail: int = TAIL_BYTES
+    ) -> None:
+        self._mask, self._log, self._echo, self._raw, self._limit = mask, log, echo, raw, tail
         self._held = self._tail = b""
 
     def take(self, chunk: bytes) -> None:
         if self._raw:
             self._raw(chunk)
-        cleaned, self._held = self._command.mask.split(self._held + chunk)
+        cleaned, self._held = self._mask.split(self._held + chunk)
         self._pass_on(cleaned)
 
     def finish(self) -> str:
-        self._pass_on(self._command.mask.clean(self._held))
+        """Returns the end of it."""
+        self._pass_on(self._mask.clean(self._held))
+        self._held = b""
         return inert(self._tail.decode(errors="replace")).strip()
 
     def _pass_on(self, cleaned: bytes) -> None:
         if cleaned:
             self._tail = (self._tail + cleaned)[-self._limit :]
-            self._hashed(cleaned)
-            self._command.log(cleaned)
-            if self._command.echo and not self._raw:
+            self._log(cleaned)
+            if self._echo:
                 print(inert(cleaned.decode(errors="replace")), end="", file=sys.stderr, flush=True)
 
 
 def run(command: Run, watch: Callable[[], None]) -> Ran:
     """Run it to its end. `watch` is called often, and raises to stop the run."""
     digest = hashlib.sha256()
-    printed = _Output(command, digest.update, command.stdout, command.tail_bytes // 2)
-    errors = _Output(command, digest.update, None, command.tail_bytes)
+
+    def log(cleaned: bytes) -> None:
+        digest.update(cleaned)
+        command.log(cleaned)
+
+    printed = Printed(command.mask, log, False, command.stdout, command.tail_bytes // 2)
+    errors = Printed(command.mask, log, command.echo, None, command.tail_bytes)
     try:
         with command.stdin.open("rb") as stdin, selectors.DefaultSelector() as pipes:
             with _started(command, stdin, pipes, printed, errors) as process:
@@ -174,20 +192,26 @@ def _read(pipes: selectors.BaseSelector, seconds: float) -> bool:
 
 
 @contextmanager
+def process_group() -> Iterator[int]:
+    """One that dies whole at the end, or with this process."""
+    with subprocess.Popen(WATCHDOG, stdin=subprocess.PIPE, process_group=0, env={}) as watchdog:
+        yield watchdog.pid
+
+
+@contextmanager
 def _started(
-    command: Run, stdin: IO[bytes], pipes: selectors.BaseSelector, printed: _Output, errors: _Output
+    command: Run, stdin: IO[bytes], pipes: selectors.BaseSelector, printed: Printed, errors: Printed
 ) -> Iterator[subprocess.Popen[bytes]]:
     with (
-        subprocess.Popen(WATCHDOG, stdin=subprocess.PIPE, process_group=0, env={}) as watchdog,
+        process_group() as group,
         subprocess.Popen(
-            command.script,
-            shell=True,
-            cwd=command.folder,
-            env=command.environment,
+            command.launch.words,
+            cwd=command.launch.folder,
+            env=command.launch.environment,
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if command.stdout else subprocess.STDOUT,
-            process_group=watchdog.pid,
+            process_group=group,
         ) as process,
     ):
         for pipe, output in (
@@ -199,25 +223,25 @@ def _started(
         try:
             yield process
         finally:
-            _end(process, watchdog.pid, pipes)
+            _end(process, group, pipes)
 
 
 def _end(process: subprocess.Popen[bytes], group: int, pipes: selectors.BaseSelector) -> None:
     try:
         if process.poll() is None:
-            _signal(group, signal.SIGTERM)
+            signal_group(group, signal.SIGTERM)
             until = time.monotonic() + GRACE_SECONDS
             while process.poll() is None and time.monotonic() < until:
                 _wait(process, pipes)
     finally:
-        _signal(group, signal.SIGKILL)
+        signal_group(group, signal.SIGKILL)
         process.kill()
     until = time.monotonic() + 1  # Something that left the process group may print for good.
     while pipes.get_map() and time.monotonic() < until and _read(pipes, 0):
         continue
 
 
-def _signal(group: int, which: signal.Signals) -> None:
+def signal_group(group: int, which: signal.Signals) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, which)
 
@@ -245,7 +269,7 @@ def environment_for_commands(settings: Settings) -> dict[str, str]:
     for path in settings.operator_key_file, settings.secret_file:
         with suppress(OSError):
             secrets.append(path.read_text(encoding="utf-8-sig").strip())
-    withheld = {"TALLY_OPERATOR_KEY", "TALLY_SECRET", "TALLY_DB_TOKEN"}
+    withheld = {f"TALLY_{x}" for x in "OPERATOR_KEY SECRET DB_TOKEN NOTIFY TRACKER_TOKEN".split()}
     return {
         name: value
         for name, value in os.environ.items()

@@ -1,13 +1,15 @@
 """`tally.toml`: how a repository's tasks are worked on and landed."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tallyboard.board.tasks.spending import CapFields
 from tallyboard.core.errors import TallyError, nearest
 from tallyboard.core.kernel.fields import PLAIN, Line, Request, trimmed
 from tallyboard.core.kernel.files import parse_toml
+from tallyboard.fleet.known_agents import AgentName
 
 FILE_NAME = "tally.toml"
 
@@ -38,12 +40,79 @@ class Table(Request):
         return given
 
 
-class Work(Table):
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*\*?", name):
+        raise ValueError(
+            'must be a variable\'s name, such as "NPM_TOKEN" or "AWS_*", with no value'
+        )
+    return name
+
+
+def _whole_path(path: str) -> str:
+    if not path.startswith(("/", "~/")):
+        raise ValueError('must start with "/" or "~/"')
+    return path
+
+
+def _wrapper(given: Any) -> Any:
+    if isinstance(given, str) and given.strip().lower() in SWITCHES:
+        raise ValueError("must be true or false with no quotes, or a wrapper command")
+    if not isinstance(given, bool | str):
+        raise ValueError("must be true, false or a wrapper command")
+    return given
+
+
+SWITCHES = ("true", "false", "yes", "no", "on", "off", "none", "bwrap", "bubblewrap")
+Paths = Annotated[list[Annotated[Line, AfterValidator(_whole_path)]], Field(max_length=100)]
+
+
+class Program(Table):
+    """What does the work."""
+
+    agent: AgentName | None = None
+    acp: Script | None = None
     cmd: Script | None = None
+    model: Line | None = None
+
+    @model_validator(mode="after")
+    def _is_one(self) -> Self:
+        if len(named := [x for x in ("agent", "acp", "cmd") if getattr(self, x)]) > 1:
+            raise ValueError(f"has both `{named[0]}` and `{named[1]}`. Keep one")
+        return self
+
+    @property
+    def choice(self) -> dict[str, str]:
+        """Empty unless it names a program."""
+        fields = self.model_dump(include=set(Program.model_fields), exclude_none=True)
+        return fields if fields.keys() - {"model"} else {}
+
+
+def _names_one(program: Program) -> Program:
+    if not program.choice:
+        raise ValueError("needs `agent`, `acp` or `cmd`")
+    return program
+
+
+OtherProgram = Annotated[
+    Program,
+    BeforeValidator(lambda given: {"agent": given} if isinstance(given, str) else given),
+    AfterValidator(_names_one),
+]
+
+
+class Work(Program, CapFields):
+    fallback: OtherProgram | None = None
     workers: Annotated[int, Field(ge=0, le=64)] = 1
     setup: Script | None = None
     check: Script | None = None
     timeout: Annotated[float, Field(ge=0)] | None = None
+    silence: Annotated[float, Field(ge=0)] | None = None
+    check_retries: Annotated[int, Field(ge=0, le=20)] | None = None
+    allow: Annotated[list[Script], Field(max_length=500)] = Field(default_factory=list)
+    sandbox: Annotated[bool | Script, BeforeValidator(_wrapper)] = False
+    sandbox_env: list[Annotated[Line, AfterValidator(_variable)]] = Field(default_factory=list)
+    sandbox_read: Paths = Field(default_factory=list)
+    sandbox_write: Paths = Field(default_factory=list)
 
 
 class Land(Table):
@@ -51,6 +120,7 @@ class Land(Table):
     base: Annotated[str, trimmed(1, 200), AfterValidator(_git_name)] = "main"
     mode: Literal["push"] = "push"
     review: Literal["human", "agent"] = "human"
+    reviewer: OtherProgram | None = None
     protect: Annotated[list[Line], Field(max_length=500)] = Field(default_factory=list)
 
 

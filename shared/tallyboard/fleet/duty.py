@@ -29,7 +29,9 @@ class HeldDuty:
 
 
 @contextmanager
-def holding(client: Client, name: str, project: str, seconds: int) -> Iterator[HeldDuty | None]:
+def holding(
+    client: Client, name: str, project: str | None, seconds: int
+) -> Iterator[HeldDuty | None]:
     """It gives None if another process has the duty."""
     which: dict[str, Any] = {"duty": name, "project": project}
     lasts = seconds - 1  # The board counts in whole seconds.

@@ -6,17 +6,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from tallyboard.fleet.known_agents import AGENTS
 from tallyboard.fleet.workspace.repository import Git
-
-# $TALLY_RESULT is outside the workspace. Codex may write to temporary folders unasked.
-_RESULT_FOLDER = '"${TALLY_RESULT%/*}"'
-AGENTS = {
-    "claude": f"claude -p --permission-mode acceptEdits --add-dir {_RESULT_FOLDER}",
-    "codex": "codex exec --sandbox workspace-write -",
-    "gemini": "gemini --skip-trust --approval-mode auto_edit "
-    f"--include-directories {_RESULT_FOLDER}",
-}
-"""Commands that read the prompt on standard input, and edit files without asking."""
 
 # By lock file: what installs from it, and what then runs the tests.
 _NODE = {
@@ -43,7 +34,9 @@ USUAL_BASES = ("main", "master", "trunk")
 
 
 def installed_agents() -> list[str]:
-    return [name for name in AGENTS if shutil.which(name)]
+    """Those that lack only their adapter come last."""
+    ready = [name for name, agent in AGENTS.items() if shutil.which(agent.program)]
+    return ready + [name for name in AGENTS if name not in ready and shutil.which(name)]
 
 
 def likely_remote(git: Git) -> str:

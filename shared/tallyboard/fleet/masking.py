@@ -27,6 +27,10 @@ _ESCAPES = re.compile(
 _OPEN_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[()])?\Z")
 
 
+def looks_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _URL_PASSWORD.search(value))
+
+
 def secrets_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
     for name, value in environment.items():
         yield from (x for x in _URL_PASSWORD.findall(value) if len(x) >= MIN_LENGTH_IF_NAMED)

@@ -52,13 +52,15 @@ def run_plan(
 
 
 def _holds(client: Client, plan: Plan) -> list[str]:
-    """The questions and stops that hold its tasks, which the plan itself does not list."""
+    """The questions, stops and caps that hold its tasks, which the plan itself does not list."""
     waiting = {step.number for step in plan.steps if step.state == "waiting"}
     needs = client.list_needs().items if waiting else []
     return [
         f"#{need.task}: {need.reason[:200]} To go on: {need.actions[-1]}"
+        if need.task
+        else need.reason
         for need in needs
-        if need.task in waiting
+        if need.task in waiting or (need.kind == "cap" and not need.task)
     ]
 
 

@@ -13,6 +13,7 @@ NOT_JOURNALLED = {
     "the ledger itself, which the chain covers": "journal seal checkpoint",
     "plumbing": "op migration idempotency rate job_run repository",
     "liveness, or text that expires": "ack presence note story capture log trouble excused duty",
+    "what workers report as they go": "attempt",
     "indexes and counts that follow from other tables": """document term entry_text searchable
         entry_scope activity""",
 }
@@ -42,6 +43,7 @@ EXEMPT = {
         """delivery state weight_needed candidate approved_by lander reverted_by commit_id
         changes_sha256 cause notes""": NOT_YET
     },
+    "cap": {"project max_cost max_tokens max_task_cost": NOT_YET, "until": LIVENESS},
     "project_alias": {"alias project": NOT_YET},
     "attachment": {"task sha256 name agent": NOT_YET},
     "forum": {"number id key title description metadata created_at": NOT_YET},

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tallyboard.api.mcp import memory_tools, plan_tools, talk_tools, work_tools  # noqa: F401
 from tallyboard.api.mcp.context import ToolContext
 from tallyboard.api.mcp.text import lines
-from tallyboard.api.mcp.tool import TOOLS
+from tallyboard.api.mcp.tool import TOOLS, Listing
 from tallyboard.core.errors import TallyError, nearest
 from tallyboard.core.kernel.wire import MAX_READ_BYTES
 from tallyboard.core.terminal import one_line
@@ -60,10 +60,10 @@ class Fault(Exception):
 def respond(
     frame: bytes,
     context: Callable[[], ToolContext],
-    everything: bool,
+    listing: Listing,
     headers: Mapping[str, str] | None = None,
 ) -> Response:
-    """`everything` lists every tool. `headers` are HTTP's, in lower case."""
+    """`headers` are HTTP's, in lower case."""
     if len(frame) > MAX_READ_BYTES:
         return Fault(INVALID_REQUEST, f"A message is at most {MAX_READ_BYTES:,} bytes.").response()
     try:
@@ -71,15 +71,15 @@ def respond(
     except (ValueError, RecursionError):
         return Fault(PARSE_ERROR, "This is not JSON.").response()
     if not (isinstance(message, list) and 0 < len(message) <= MAX_BATCH):
-        return _one(message, context, everything, headers)
-    answers = [_one(each, context, everything, headers).document for each in message]
+        return _one(message, context, listing, headers)
+    answers = [_one(each, context, listing, headers).document for each in message]
     return Response([*filter(None, answers)]) if any(answers) else Response(None, 202)
 
 
 def _one(
     message: Any,
     context: Callable[[], ToolContext],
-    everything: bool,
+    listing: Listing,
     headers: Mapping[str, str] | None,
 ) -> Response:
     if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
@@ -95,7 +95,7 @@ def _one(
             raise Fault(INVALID_PARAMS, "`params` must be an object.")
         if stateless := _is_stateless(method, params, headers):
             _check_envelope(method, params, headers)
-        result = _result(method, params, context, everything, stateless)
+        result = _result(method, params, context, listing, stateless)
     except Fault as fault:
         # To a handshake client, any other status is the transport's failure.
         return fault.response(id_)._replace(status=fault.status if stateless else 200)
@@ -135,7 +135,7 @@ def _result(
     method: str,
     params: dict[str, Any],
     context: Callable[[], ToolContext],
-    everything: bool,
+    listing: Listing,
     stateless: bool,
 ) -> dict[str, Any]:
     match method:
@@ -148,7 +148,7 @@ def _result(
         case "ping":
             return {}
         case "tools/list":
-            tools = [each.describe() for each in TOOLS.values() if everything or each.by_default]
+            tools = [each.describe() for each in TOOLS.values() if each.is_in(listing)]
             return {"tools": tools, **(CACHING if stateless else {})}
         case "tools/call":
             return _call(str(params.get("name")), params.get("arguments") or {}, context)

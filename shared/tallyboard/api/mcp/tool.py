@@ -13,6 +13,7 @@ from pydantic import create_model
 from tallyboard.api.mcp.context import ToolContext
 from tallyboard.core.kernel.fields import Request
 from tallyboard.core.kernel.validation import validate
+from tallyboard.core.sessions import is_an_attempts
 
 Effect = Literal["reads", "adds", "destroys"]
 Schema = dict[str, Any]
@@ -22,6 +23,13 @@ _ANNOTATIONS = {
     "adds": {"destructiveHint": False},
     "destroys": {"destructiveHint": True},
 }
+Listing = Literal["default", "attempt", "all"]
+
+
+def listing_for(key: str | None, asked: str | None) -> Listing:
+    if asked == "all":
+        return "all"
+    return "attempt" if is_an_attempts(key) else "default"
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +37,10 @@ class Tool:
     function: Callable[..., str]
     effect: Effect
     by_default: bool
+    for_attempts: bool
+
+    def is_in(self, listing: Listing) -> bool:
+        return {"default": self.by_default, "attempt": self.for_attempts, "all": True}[listing]
 
     @cached_property
     def arguments(self) -> type[Request]:
@@ -62,12 +74,16 @@ TOOLS: dict[str, Tool] = {}
 
 
 def tool(
-    effect: Effect, by_default: bool = False
+    effect: Effect, by_default: bool = False, for_attempts: bool | None = None
 ) -> Callable[[Callable[..., str]], Callable[..., str]]:
-    """Declare a function of a context and arguments. Every tool can be called, listed or not."""
+    """Declare a function of a context and arguments. Every tool can be called, listed or not.
+
+    An attempt's agent is listed the default tools, unless `for_attempts` says otherwise.
+    """
+    listed = by_default if for_attempts is None else for_attempts
 
     def declare(function: Callable[..., str]) -> Callable[..., str]:
-        TOOLS[function.__name__] = Tool(function, effect, by_default)
+        TOOLS[function.__name__] = Tool(function, effect, by_default, listed)
         return function
 
     return declare

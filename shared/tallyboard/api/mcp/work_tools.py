@@ -29,6 +29,7 @@ WHY_TO_STOP = {
     "question": "the task waits for an answer",
     "stopped": "the task was stopped",
     "paused": "the project is paused",
+    "capped": "a cap on spending has been reached",
 }
 
 Listed = Literal["ready", "open", "claimed", "delivered", "accepted", "failed", "draft", "all"]
@@ -142,10 +143,11 @@ def post_task(
         assignee=assignee,
         project=context.project,
     )
-    return f"Posted task #{posted.number}."
+    draft = ", as a draft for a person to publish" * (posted.status == "draft")
+    return f"Posted task #{posted.number}{draft}."
 
 
-@tool("adds", by_default=True)
+@tool("adds", by_default=True, for_attempts=False)
 def take_task(context: ToolContext, task: str | None = None) -> str:
     """Lease a task, or the most urgent ready one. The lease is renewed while you work."""
     taken = (
@@ -161,7 +163,7 @@ def take_task(context: ToolContext, task: str | None = None) -> str:
     return lines(f"It is yours, under fence {taken.fence}.{history}", describe_task(taken.task))
 
 
-@tool("adds", by_default=True)
+@tool("adds", by_default=True, for_attempts=False)
 def renew_task(
     context: ToolContext, task: str, progress: str | None = None, fence: int | None = None
 ) -> str:
@@ -177,7 +179,7 @@ def renew_task(
     )
 
 
-@tool("adds")
+@tool("adds", for_attempts=True)
 def ask_question(
     context: ToolContext,
     task: str,
@@ -193,7 +195,7 @@ def ask_question(
     )
 
 
-@tool("destroys", by_default=True)
+@tool("destroys", by_default=True, for_attempts=False)
 def release_task(
     context: ToolContext,
     task: str,
@@ -215,7 +217,7 @@ def release_task(
     return f"Released. The task is {released.status}."
 
 
-@tool("adds", by_default=True)
+@tool("adds", by_default=True, for_attempts=False)
 def deliver_task(
     context: ToolContext,
     task: str,
@@ -234,7 +236,7 @@ def deliver_task(
     return lines(said, warning or "")
 
 
-@tool("destroys", by_default=True)
+@tool("destroys", by_default=True, for_attempts=False)
 def review_task(
     context: ToolContext,
     task: str,

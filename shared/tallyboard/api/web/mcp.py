@@ -8,6 +8,7 @@ from flask import Request, Response
 
 from tallyboard.api.mcp.context import ToolContext
 from tallyboard.api.mcp.protocol import respond
+from tallyboard.api.mcp.tool import listing_for
 from tallyboard.api.web.calls import bearer_key, read_body
 from tallyboard.api.web.responses import INERT, json_response
 from tallyboard.board.agents.joining import join_session
@@ -36,7 +37,9 @@ def answer_mcp(board: Board, request: Request, base_url: str) -> Response:
 
     context = ToolContext(send, project or None)
     headers = {name.lower(): value for name, value in request.headers}
-    document, status = respond(read_body(request), lambda: context, tools == "all", headers)
+    document, status = respond(
+        read_body(request), lambda: context, listing_for(key, tools), headers
+    )
     if document is None:
         return Response(b"", status, INERT)
     return json_response(json.dumps(document, separators=(",", ":")), status)

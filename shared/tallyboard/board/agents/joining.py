@@ -5,6 +5,7 @@ from tallyboard.board.agents.registration import THIS_AGENT, record_registered
 from tallyboard.board.claims.claims import end_claims
 from tallyboard.board.claims.presence import clear_status
 from tallyboard.board.tasks.attempts import take_back
+from tallyboard.board.tasks.supervision import OfAttempt, ends_at, find_attempt, note_attempt
 from tallyboard.core.kernel.batches import Answer, WriteBatch
 from tallyboard.core.kernel.fields import Nothing, Result, Sha256
 from tallyboard.core.kernel.identity import Role, new_id
@@ -16,6 +17,11 @@ from tallyboard.core.store.guards import Guard, refuse
 class JoinSession(OneAgent):
     key_sha256: Sha256
     """The hash of the key that the session will use, which starts with `tbm_`."""
+
+
+class JoinAttempt(OneAgent, OfAttempt):
+    key_sha256: Sha256
+    """The hash of the key that the agent will use, which starts with `tba_`."""
 
 
 class Departed(Result):
@@ -42,13 +48,31 @@ KEY_IS_FREE = Guard(
 @operation("POST /v1/sessions", role=Role.MEMBER, repeatable=True)
 def join_session(batch: WriteBatch, request: JoinSession) -> Answer[Agent]:
     """Start or resume a session: a member that you sponsor, which departs when it falls silent."""
-    batch.bind(**dict(request), id=new_id("agt"))
+    return _join(batch, request.name, request.key_sha256, f"@now + {LEASE_SECONDS}")
+
+
+@operation("POST /v1/tasks/{task}/session", role=Role.MEMBER, repeatable=True)
+def join_attempt(batch: WriteBatch, request: JoinAttempt) -> Answer[Agent]:
+    """As a worker, give your attempt's agent a session, which lasts as long as your lease.
+
+    It can read, ask, talk, claim files, record memory and propose tasks, and nothing else.
+    """
+    find_attempt(batch, request)
+    until = ends_at(request)
+    batch.require(Guard(f"{until} > @now", refuse("NO_LEASE", "That attempt is not running.")))
+    joined = _join(batch, request.name, request.key_sha256, until)
+    note_attempt(batch, ":fence", request.review, session=":name")
+    return joined
+
+
+def _join(batch: WriteBatch, name: str, key_sha256: str, until: str) -> Answer[Agent]:
+    batch.bind(name=name, key_sha256=key_sha256, id=new_id("agt"))
     batch.require(IS_NEW_OR_THE_CALLERS, IS_NOT_REVOKED, KEY_IS_FREE)
     batch.run(f"""
         INSERT INTO agent (
             id, name, role, sponsor, description, metadata, key_hash, created_at, departs_at
         )
-        VALUES (:id, :name, 'member', @agent, '', '{{}}', :key_sha256, @now, @now + {LEASE_SECONDS})
+        VALUES (:id, :name, 'member', @agent, '', '{{}}', :key_sha256, @now, {until})
         ON CONFLICT (name) DO UPDATE
         SET key_hash = excluded.key_hash, next_key_hash = NULL, departs_at = excluded.departs_at
     """)
@@ -57,7 +81,9 @@ def join_session(batch: WriteBatch, request: JoinSession) -> Answer[Agent]:
 
 
 def stay(batch: WriteBatch) -> None:
-    """Put off the caller's departure, if it is a session."""
+    """Put off the caller's departure, if it is a session. An attempt's follows its lease."""
+    if batch.by_attempt:
+        return
     batch.run(f"""
         UPDATE agent SET departs_at = @now + {LEASE_SECONDS}
         WHERE name = @agent AND departs_at NOT NULL

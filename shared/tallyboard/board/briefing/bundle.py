@@ -15,6 +15,7 @@ from tallyboard.board.tasks.status import (
     HELD,
     LAPSED,
     OUTDATED,
+    PROGRESS,
     PUBLIC,
     STANDING,
     STATUS,
@@ -115,7 +116,7 @@ def _items(number: str, about: str, text: str, source: str, untrusted: str = "fa
 def _leases(which: str) -> str:
     state = f"iif(l.state = 'live' AND {LAPSED}, 'expired', l.state)"
     source = f"FROM lease l WHERE l.task = @task AND {which} ORDER BY l.fence DESC LIMIT 5"
-    text = "coalesce(l.notes, l.progress, '')"
+    text = f"coalesce(l.notes, {PROGRESS}, '')"
     return _items("l.fence", f"l.agent || ', ' || {state}", text, source, "l.by_guest")
 
 

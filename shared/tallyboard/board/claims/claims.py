@@ -138,7 +138,7 @@ def end_claims(batch: WriteBatch, which: str) -> None:
     batch.run(f"DELETE FROM claim AS c WHERE {which}")
 
 
-@operation("POST /v1/claims", role=Role.MEMBER, status=201)
+@operation("POST /v1/claims", role=Role.MEMBER, status=201, for_attempts=True)
 def make_claim(batch: WriteBatch, request: MakeClaim) -> Answer[Granted]:
     """Say that you are working on a scope, and learn who else is. Claiming it again renews it."""
     # SQL cannot compare two globs, so this reads first, and the write is guarded on that read.
@@ -196,7 +196,7 @@ def list_claims(batch: ReadBatch, request: ListClaims) -> Answer[ClaimPage]:
     return Answer(ClaimPage, json_array(CLAIM, source), finish)
 
 
-@operation("DELETE /v1/claims/{claim}", role=Role.MEMBER)
+@operation("DELETE /v1/claims/{claim}", role=Role.MEMBER, for_attempts=True)
 def release_claim(batch: WriteBatch, request: OneClaim) -> Answer[ClaimReleased]:
     """Release your claim. The operator may release anyone's."""
     batch.bind(claim=request.claim)

@@ -29,7 +29,7 @@ class Presence(Result):
     at: int
 
 
-@operation("PUT /v1/me/status", role=Role.MEMBER, repeatable=True)
+@operation("PUT /v1/me/status", role=Role.MEMBER, repeatable=True, for_attempts=True)
 def set_status(batch: WriteBatch, request: SetStatus) -> Answer[Presence]:
     """Tell the team what you are doing. An `active` agent is flagged stale after two hours."""
     batch.bind(**masked(dict(request), batch.settings))

@@ -115,7 +115,7 @@ def list_events(batch: ReadBatch, request: ListEvents) -> Answer[Events]:
     return Answer(Events, examine(batch, request, EVENT, request.limit), finish)
 
 
-@operation("POST /v1/events/ack", role=Role.MEMBER, repeatable=True)
+@operation("POST /v1/events/ack", role=Role.MEMBER, repeatable=True, for_attempts=True)
 def ack_events(batch: WriteBatch, request: Acknowledge) -> Answer[Acknowledged]:
     """Record how far you have dealt with your events. The ack never moves back."""
     batch.bind(through_sequence=request.through_sequence)

@@ -37,7 +37,7 @@ def _unread(after: str, through: str) -> str:
     )"""
 
 
-@operation("POST /v1/me/heartbeat", role=Role.MEMBER)
+@operation("POST /v1/me/heartbeat", role=Role.MEMBER, for_attempts=True)
 def heartbeat(batch: WriteBatch, request: Heartbeat) -> Answer[Alive]:
     """Renew your session and its leases, and learn whether anything new is for you.
 

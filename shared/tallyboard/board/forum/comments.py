@@ -25,7 +25,7 @@ class ListComments(OneTask, PageRequest):
     pass
 
 
-@operation("POST /v1/tasks/{task}/comments", role=Role.MEMBER, status=201)
+@operation("POST /v1/tasks/{task}/comments", role=Role.MEMBER, status=201, for_attempts=True)
 def comment_on_task(batch: WriteBatch, request: Comment) -> Answer[Posted]:
     """Post in a task's first thread, which this starts if need be. Its next attempt reads it."""
     find_task(batch, request.task)

@@ -164,7 +164,7 @@ def write_post(
     batch.record("post.created", "p.id", POST, THIS_POST, parent=cause)
 
 
-@operation("POST /v1/threads/{thread}/posts", role=Role.MEMBER, status=201)
+@operation("POST /v1/threads/{thread}/posts", role=Role.MEMBER, status=201, for_attempts=True)
 def add_post(batch: WriteBatch, request: AddPost) -> Answer[Posted]:
     """Post in a thread, which makes you a participant."""
     find_thread(batch, request.thread)

@@ -84,7 +84,7 @@ def record_thread(batch: WriteBatch) -> None:
     batch.record("thread.created", "h.id", body, THIS_THREAD, parent=cause)
 
 
-@operation("POST /v1/threads", role=Role.MEMBER, status=201)
+@operation("POST /v1/threads", role=Role.MEMBER, status=201, for_attempts=True)
 def start_thread(batch: WriteBatch, request: StartThread) -> Answer[Started]:
     """Start a thread with its opening post."""
     batch.bind(thread=new_id("thr"), forum=request.forum)

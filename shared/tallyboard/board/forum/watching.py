@@ -66,49 +66,49 @@ def _project(batch: WriteBatch, request: OneProject) -> str:
     return f"'project:' || {PROJECT_KEY}"
 
 
-@operation("PUT /v1/forums/{forum}/watch", role=Role.MEMBER)
+@operation("PUT /v1/forums/{forum}/watch", role=Role.MEMBER, for_attempts=True)
 def watch_forum(batch: WriteBatch, request: OneForum) -> Answer[Watching]:
     """Get an event for every post in a forum."""
     return set_watch(batch, _forum(batch, request), True)
 
 
-@operation("DELETE /v1/forums/{forum}/watch", role=Role.MEMBER)
+@operation("DELETE /v1/forums/{forum}/watch", role=Role.MEMBER, for_attempts=True)
 def unwatch_forum(batch: WriteBatch, request: OneForum) -> Answer[Watching]:
     """Stop watching a forum."""
     return set_watch(batch, _forum(batch, request), False)
 
 
-@operation("PUT /v1/threads/{thread}/watch", role=Role.MEMBER)
+@operation("PUT /v1/threads/{thread}/watch", role=Role.MEMBER, for_attempts=True)
 def watch_thread(batch: WriteBatch, request: OneThread) -> Answer[Watching]:
     """Get an event for every post in a thread."""
     return set_watch(batch, _thread(batch, request), True)
 
 
-@operation("DELETE /v1/threads/{thread}/watch", role=Role.MEMBER)
+@operation("DELETE /v1/threads/{thread}/watch", role=Role.MEMBER, for_attempts=True)
 def unwatch_thread(batch: WriteBatch, request: OneThread) -> Answer[Watching]:
     """Stop watching a thread. If you have posted in it, you still take part."""
     return set_watch(batch, _thread(batch, request), False)
 
 
-@operation("PUT /v1/tasks/{task}/watch", role=Role.MEMBER)
+@operation("PUT /v1/tasks/{task}/watch", role=Role.MEMBER, for_attempts=True)
 def watch_task(batch: WriteBatch, request: OneTask) -> Answer[Watching]:
     """Get the events of a task and of its threads."""
     return set_watch(batch, _task(batch, request), True)
 
 
-@operation("DELETE /v1/tasks/{task}/watch", role=Role.MEMBER)
+@operation("DELETE /v1/tasks/{task}/watch", role=Role.MEMBER, for_attempts=True)
 def unwatch_task(batch: WriteBatch, request: OneTask) -> Answer[Watching]:
     """Stop watching a task."""
     return set_watch(batch, _task(batch, request), False)
 
 
-@operation("PUT /v1/projects/{project}/watch", role=Role.MEMBER)
+@operation("PUT /v1/projects/{project}/watch", role=Role.MEMBER, for_attempts=True)
 def watch_project(batch: WriteBatch, request: OneProject) -> Answer[Watching]:
     """Get the events of every task in a project, and of their threads."""
     return set_watch(batch, _project(batch, request), True)
 
 
-@operation("DELETE /v1/projects/{project}/watch", role=Role.MEMBER)
+@operation("DELETE /v1/projects/{project}/watch", role=Role.MEMBER, for_attempts=True)
 def unwatch_project(batch: WriteBatch, request: OneProject) -> Answer[Watching]:
     """Stop watching a project."""
     return set_watch(batch, _project(batch, request), False)

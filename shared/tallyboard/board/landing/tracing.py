@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from tallyboard.board.tasks.models import Delivery, Task, Usage
+from tallyboard.board.tasks.usage import SUMS
 from tallyboard.board.tasks.view import DELIVERY, this_task
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_object
 from tallyboard.core.kernel.fields import Request, Result
@@ -50,11 +51,10 @@ def trace_commit(batch: ReadBatch, request: OneCommit) -> Answer[Trace]:
     batch.bind(commit=request.commit)
     batch.about(f"(SELECT d.task {_FOUND})")
     batch.require(IS_KNOWN, IS_UNIQUE)
-    usage = json_object(**{x: f"sum(json_extract(usage, '$.{x}'))" for x in Usage.model_fields})
     trace = json_object(
         task=this_task(batch),
         delivery=f"json((SELECT {DELIVERY} {_FOUND}))",
         attempts=f"(SELECT count(*) {_LEASES})",
-        usage=f"json((SELECT {usage} {_LEASES}))",
+        usage=f"json((SELECT {json_object(**SUMS)} FROM attempt WHERE task = @task))",
     )
     return Answer(Trace, trace)

@@ -69,7 +69,7 @@ def episodes_of(request: Capture) -> list[str]:
     return episodes
 
 
-@operation("POST /v1/captures", role=Role.MEMBER, status=202)
+@operation("POST /v1/captures", role=Role.MEMBER, status=202, for_attempts=True)
 def capture(batch: WriteBatch, request: Capture) -> Answer[Captured]:
     """Hand in a conversation or a log. Consolidation makes it into candidate entries."""
     episodes = episodes_of(request)

@@ -44,7 +44,7 @@ class StoryPage(Page[Story]):
     pass
 
 
-@operation("POST /v1/entries/{entry}/replies", role=Role.MEMBER, status=201)
+@operation("POST /v1/entries/{entry}/replies", role=Role.MEMBER, status=201, for_attempts=True)
 def reply_to_entry(batch: WriteBatch, request: ReplyToEntry) -> Answer[Reply]:
     """Reply to an entry. Its author gets an event."""
     find_entry(batch, request.entry)
@@ -59,7 +59,7 @@ def reply_to_entry(batch: WriteBatch, request: ReplyToEntry) -> Answer[Reply]:
     return Answer(Reply, f"(SELECT {REPLY} FROM reply r WHERE r.id = :id)")
 
 
-@operation("POST /v1/entries/{entry}/reactions", role=Role.MEMBER, status=201)
+@operation("POST /v1/entries/{entry}/reactions", role=Role.MEMBER, status=201, for_attempts=True)
 def react_to_entry(batch: WriteBatch, request: React) -> Answer[Reaction]:
     """React to an entry. The same reaction twice is one."""
     find_entry(batch, request.entry)
@@ -71,7 +71,7 @@ def react_to_entry(batch: WriteBatch, request: React) -> Answer[Reaction]:
     return Answer(Reaction, json_object(agent="@agent", emoji=":emoji"))
 
 
-@operation("POST /v1/stories", role=Role.MEMBER, status=201)
+@operation("POST /v1/stories", role=Role.MEMBER, status=201, for_attempts=True)
 def post_story(batch: WriteBatch, request: PostStory) -> Answer[Story]:
     """Say what you are up to. It lasts 24 hours, and its text is in no lasting record."""
     said = masked(dict(request), batch.settings)

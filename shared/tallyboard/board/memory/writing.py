@@ -172,7 +172,7 @@ def insert_entry(
         supersede_on_topic(batch, "n.id = :entry")
 
 
-@operation("POST /v1/entries", role=Role.MEMBER, status=201)
+@operation("POST /v1/entries", role=Role.MEMBER, status=201, for_attempts=True)
 def add_entry(batch: WriteBatch, request: AddEntry) -> Answer[Entry]:
     """Record something that the team should know. Put the point in the first sentence."""
     if request.supersedes is not None:

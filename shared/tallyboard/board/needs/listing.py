@@ -7,8 +7,16 @@ from pydantic import Field
 from tallyboard.board.landing.lander import DUTY
 from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.board.tasks.approvals import IS_EMPTY_HANDED, MAX_RETURNS
-from tallyboard.board.tasks.holds import GATE_STATUS, MAX_FREE_TRIES
-from tallyboard.board.tasks.queueing import AWAITS_A_LANDER, DELIVERED_TO_LAND, MUST_LAND, landing
+from tallyboard.board.tasks.holds import GATE_STATUS, ITS_OVERSPENT_TASKS, MAX_FREE_TRIES, TASK_COST
+from tallyboard.board.tasks.queueing import (
+    AWAITS_A_LANDER,
+    AWAITS_AN_AGENT,
+    DELIVERED_TO_LAND,
+    IS_IN_REVIEW,
+    MUST_LAND,
+    landing,
+)
+from tallyboard.board.tasks.spending import IN_THE_LAST_DAY, TOKENS
 from tallyboard.board.tasks.status import LAPSED_LEASES, STATUS, TO_REVIEW
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Key, Request, Result
@@ -26,7 +34,7 @@ class ListNeeds(Request):
 
 class Need(Result):
     kind: str
-    """`paused`, `stuck`, `question`, `gate`, `review`, `failed` or `flaky`. Expect more."""
+    """Such as `paused`, `stuck`, `cap`, `question`, `gate`, `review`, `failed` or `proposal`."""
     task: int | None = None
     gate: int | None = None
     project: str | None = None
@@ -99,8 +107,40 @@ _QUEUED_AT = """coalesce(
     (SELECT max(approved_at) FROM approval WHERE delivery = d.number), d.delivered_at
 )"""
 _LONG_AGO = f"@now - {UNATTENDED_SECONDS}"
+_IS_LEFT_TO_AN_AGENT = f"""EXISTS (
+    SELECT 1 FROM delivery d WHERE d.task = t.number AND d.fence = t.fence AND {AWAITS_AN_AGENT}
+        AND (d.delivered_at > {_LONG_AGO} OR {IS_IN_REVIEW})
+)"""
+_WHICH_CAP = f"""(
+    SELECT 'In 24 hours its agents have spent ' || iif(
+        total({TOKENS}) >= c.max_tokens,
+        printf('%,d tokens, and `max_tokens` is %,d.', total({TOKENS}), c.max_tokens),
+        printf('$%.2f, and `max_cost` is $%.2f.', total(cost_usd), c.max_cost)
+    ) || ' Wait, or raise it in tally.toml on the base.' {IN_THE_LAST_DAY}
+)"""
 
 SOURCES = (
+    Source(
+        "FROM cap c WHERE c.until > @now",
+        {
+            "kind": "'cap'",
+            "project": "c.project",
+            "title": "c.project || ' is at its cap'",
+            "reason": _WHICH_CAP,
+            "until": "c.until",
+        },
+        ("tally usage --project {project}",),
+    ),
+    _on_task(
+        "cap",
+        f"FROM cap c CROSS JOIN {ITS_OVERSPENT_TASKS}",
+        f"""printf(
+            'It has cost $%.2f, and `max_task_cost` is $%.2f. Resuming allows as much again.',
+            {TASK_COST}, c.max_task_cost
+        )""",
+        *("tally task logs {task}", "tally task close {task}", "tally resume {task}"),
+        since=_last_lease("ended_at"),
+    ),
     Source(
         "FROM project p WHERE p.paused_at NOT NULL",
         {
@@ -162,7 +202,7 @@ SOURCES = (
     *(
         _on_task(
             "review",
-            f"{rows} AND {_IS_THE_CALLERS}",
+            f"{rows} AND {_IS_THE_CALLERS} AND NOT {_IS_LEFT_TO_AN_AGENT}",
             _waiting(f"{_BEFORE_LANDING} || coalesce(summary, 'Delivered by ' || agent || '.')"),
             *("tally task diff {task}", "tally task accept {task}"),
             "tally task reject {task} --notes TEXT",
@@ -207,6 +247,15 @@ SOURCES = (
             "FROM task t INDEXED BY task_by_status WHERE t.status = 'failed'",
             f"{LAPSED_LEASES} AND {STATUS} = 'failed'",
         )
+    ),
+    _on_task(
+        "proposal",
+        """FROM task t INDEXED BY task_by_status WHERE t.status = 'draft' AND EXISTS (
+            SELECT 1 FROM attempt INDEXED BY attempt_by_session WHERE session = t.author
+        )""",
+        "'Proposed by ' || t.author || '. ' || t.body",
+        *("tally task show {task}", "tally task publish {task}", "tally task close {task}"),
+        since="t.created_at",
     ),
 )
 

@@ -9,6 +9,7 @@ from tallyboard.board.tasks.access import task_number
 from tallyboard.board.tasks.filters import PLAN_ID
 from tallyboard.board.tasks.gates import end_lapsed_gates, put_gate
 from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS
+from tallyboard.board.tasks.supervision import THIS_ATTEMPTS_TASK
 from tallyboard.core.kernel import people
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Description, Line, Reference, Request, Result, to_json
@@ -105,6 +106,10 @@ CAN_BE_GATED = (
         refuse("NOT_YOURS", "Task {detail} belongs to a guest. Ask the operator."),
     ),
 )
+IS_ON_THE_ATTEMPTS_OWN = finds_none(
+    f"SELECT number FROM task WHERE number IN ({NAMED}) AND number IS NOT {THIS_ATTEMPTS_TASK}",
+    refuse("FORBIDDEN", "An attempt's key can gate only the task that it works on."),
+)
 NONE_WAS_REJECTED = finds_none(
     f"""SELECT g.number FROM gated x CROSS JOIN gate g ON g.number = x.gate
     WHERE x.task IN ({NAMED}) AND x.stands AND g.status = 'rejected'""",
@@ -119,14 +124,14 @@ def insert_gate(batch: WriteBatch, asked: Question, tasks: str) -> str:
     return put_gate(batch, tasks, **{name: getattr(asked, name) for name in Question.model_fields})
 
 
-@operation("POST /v1/gates", role=Role.MEMBER, status=201)
+@operation("POST /v1/gates", role=Role.MEMBER, status=201, for_attempts=True)
 def raise_gate(batch: WriteBatch, request: RaiseGate) -> Answer[Gate]:
     """Ask for approval. Until it is given, the tasks cannot be claimed, delivered or accepted.
 
     A rejection holds them for good, unless a new gate takes its place.
     """
     batch.bind(tasks=to_json(request.tasks))
-    batch.require(*CAN_BE_GATED)
+    batch.require(*CAN_BE_GATED, *[IS_ON_THE_ATTEMPTS_OWN] * batch.by_attempt)
     end_lapsed_gates(batch)
     if request.on_expiry == "approve" and not batch.by_operator:
         batch.require(IS_AN_APPROVER, NONE_WAS_REJECTED)

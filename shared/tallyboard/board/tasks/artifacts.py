@@ -110,7 +110,7 @@ def attach(batch: WriteBatch, data: bytes, name: str | None) -> None:
     record_task(batch, "task.attached", _STORED)
 
 
-@operation("POST /v1/artifacts", role=Role.MEMBER, status=201)
+@operation("POST /v1/artifacts", role=Role.MEMBER, status=201, for_attempts=True)
 def put_artifact(batch: WriteBatch, request: PutArtifact) -> Answer[Stored]:
     """Store bytes under their SHA-256. Attaching the same bytes again only renames them."""
     data = decode(request.content, request.encoding, MAX_ARTIFACT_BYTES)

@@ -19,11 +19,12 @@ from tallyboard.board.tasks.models import Delivery, OneTask, Status, VerifyMode
 from tallyboard.board.tasks.queueing import LANDS, MUST_LAND
 from tallyboard.board.tasks.readiness import UNBLOCKED
 from tallyboard.board.tasks.reports import CheckRun, Spent, stored
+from tallyboard.board.tasks.spending import record_usage
 from tallyboard.board.tasks.status import THIS_TASK
 from tallyboard.board.tasks.view import DELIVERY
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
-from tallyboard.core.kernel.fields import KIB, CommitHash, Line, Notes, Result, Sha256, Url
+from tallyboard.core.kernel.fields import KIB, CommitHash, Count, Line, Notes, Result, Sha256, Url
 from tallyboard.core.kernel.identity import Role, new_id
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
@@ -58,6 +59,8 @@ class DeliverTask(UnderLease):
     """The base's commit that the work was made on."""
     check: CheckRun | None = None
     usage: Spent | None = None
+    revision: Count | None = None
+    """That of the task's text, if you have read it again since you claimed it."""
 
     @model_validator(mode="after")
     def _has_a_result(self) -> Self:
@@ -111,7 +114,7 @@ _REPORTED = {name: f":{name}" for name in ("summary", "branch", "base")} | {
     name: f"json(:{name})" for name in ("check", "usage")
 }
 WORKED_ON = """iif(
-    t.mode = 'open', t.revision,
+    t.mode = 'open' OR t.revision = :revision, t.revision,
     (SELECT task_revision FROM lease WHERE task = t.number AND fence = t.fence)
 )"""
 """The revision of the task `t` that is being delivered on."""
@@ -188,6 +191,7 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> str:
         commit=request.commit,
         notes=request.notes,
         model=request.model,
+        revision=request.revision,
         summary=request.summary,
         branch=request.branch,
         base=request.base,
@@ -197,9 +201,9 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> str:
     if request.content is not None:
         artifacts.store_bytes(batch, _content(request.content, request))
 
+    record_usage(batch, request.usage, request.model)
     batch.run("""
-        UPDATE lease SET state = 'delivered', ended_at = @now, usage = coalesce(:usage, usage)
-        WHERE task = @task AND state = 'live'
+        UPDATE lease SET state = 'delivered', ended_at = @now WHERE task = @task AND state = 'live'
     """)
     batch.run("""
         UPDATE task SET status = 'delivered' WHERE number = @task AND mode = 'exclusive'

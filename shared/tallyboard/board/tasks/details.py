@@ -6,7 +6,7 @@ from pydantic import Field
 
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.models import Delivery, OneTask, Question, Task
-from tallyboard.board.tasks.status import LAPSED
+from tallyboard.board.tasks.status import LAPSED, PROGRESS
 from tallyboard.board.tasks.view import DELIVERY, QUESTION, this_task
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Result
@@ -55,7 +55,8 @@ DELIVERIES = json_array(DELIVERY, f"{_latest('delivery', 'number')} d ORDER BY n
 LEASES = json_array(
     json_object(
         "l",
-        "fence agent claimed_at expires_at progress notes excuse",
+        "fence agent claimed_at expires_at notes excuse",
+        progress=PROGRESS,
         state=f"iif(l.state = 'live' AND {LAPSED}, 'expired', l.state)",
         untrusted="l.by_guest",
     ),

@@ -1,4 +1,4 @@
-"""What gates, budgets and pauses mean for a task.
+"""What gates, budgets, caps and pauses mean for a task.
 
 A gate past its deadline is *lapsed* until a write or the sweep records its decision. As with a
 lease, readers derive the same state.
@@ -17,6 +17,18 @@ GATES_OF = "FROM gated x CROSS JOIN gate g ON g.number = x.gate WHERE x.task = {
 MAX_FREE_TRIES = 10
 STALLED = f"EXISTS (SELECT 1 FROM excused WHERE task = t.number AND tries >= {MAX_FREE_TRIES})"
 PAUSED = "EXISTS (SELECT 1 FROM project WHERE key = t.project AND paused_at NOT NULL)"
+
+TASK_COST = "(SELECT round(total(cost_usd), 6) FROM attempt WHERE task = t.number AND NOT forgiven)"
+_CAP = "EXISTS (SELECT 1 FROM cap WHERE project = t.project AND ({}))"
+OVERSPENT = _CAP.format(f"max_task_cost <= {TASK_COST}")
+CAPPED = _CAP.format(f"until > @now OR max_task_cost <= {TASK_COST}")
+ITS_OVERSPENT_TASKS = f"""task t INDEXED BY task_by_project
+    WHERE c.max_task_cost NOT NULL AND t.project = c.project AND t.status = 'open' AND t.fence > 0
+        AND c.max_task_cost <= {TASK_COST}"""
+"""The end of a FROM clause, under the cap `c`."""
+
+STOP = f"coalesce(l.stop, CASE WHEN {PAUSED} THEN 'paused' WHEN {CAPPED} THEN 'capped' END)"
+"""Why the attempt under the lease `l` should end."""
 
 CALLS_SPENT = "p.calls >= p.max_calls"
 TIME_SPENT = "p.started_at + p.max_seconds <= @now OR p.max_seconds = 0"

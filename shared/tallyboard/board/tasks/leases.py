@@ -11,11 +11,13 @@ from tallyboard.board.tasks.access import find_task, rule
 from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases
 from tallyboard.board.tasks.excuses import Excuse, count_free_try
 from tallyboard.board.tasks.gates import end_lapsed_gates
-from tallyboard.board.tasks.holds import PAUSED
+from tallyboard.board.tasks.holds import STOP
 from tallyboard.board.tasks.models import OneTask, Status, Task
 from tallyboard.board.tasks.readiness import IS_FOR_THE_CALLER, IS_READY
-from tallyboard.board.tasks.reports import Spent, stored
+from tallyboard.board.tasks.reports import Spent
+from tallyboard.board.tasks.spending import record_usage
 from tallyboard.board.tasks.status import HELD, THIS_TASK
+from tallyboard.board.tasks.supervision import keep_to_own_task, note_attempt
 from tallyboard.board.tasks.view import task_json
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
@@ -63,7 +65,7 @@ class Lease(Result):
     fence: int
     expires_at: int
     stop: str | None = None
-    """If set, save the work and release the task: `question`, `stopped` or `paused`."""
+    """If set, save the work and release it: `question`, `stopped`, `paused` or `capped`."""
 
 
 class Claimed(Lease):
@@ -119,7 +121,6 @@ _OF_THE_WORKER = """l.supervised AND l.fence = coalesce(:fence, l.fence) AND (
     FROM agent a, agent w WHERE a.name = @agent AND a.departs_at NOT NULL AND w.name = l.agent
 )"""
 SHARES_LEASE = replace(HOLDS_LEASE, condition=f"({_MINE} OR {_OF_THE_WORKER}) AND {HELD}")
-STOP = f"coalesce(l.stop, iif({PAUSED}, 'paused', NULL))"
 
 LEASE = {"task_id": "t.id", "fence": "l.fence", "expires_at": "l.expires_at"}
 
@@ -144,6 +145,8 @@ def grant_lease(batch: WriteBatch, ttl_seconds: int | None, supervised: bool = F
         by_guest=batch.by_guest,
         supervised=supervised and not batch.by_guest,
     )
+    if supervised and not batch.by_guest:
+        note_attempt(batch, "t.fence")
     body = json_object("l", "agent fence expires_at task_revision", status="t.status")
     batch.record("task.claimed", "t.id", body, THIS_TASK)
     return f"(SELECT {json_object(**LEASE, task=task_json(batch))} {THIS_TASK})"
@@ -161,16 +164,17 @@ def claim_task(batch: WriteBatch, request: ClaimTask) -> Answer[Claimed]:
     return Answer(Claimed, grant_lease(batch, request.ttl_seconds))
 
 
-@operation("POST /v1/tasks/{task}/renew", role=Role.GUEST, repeatable=True)
+@operation("POST /v1/tasks/{task}/renew", role=Role.GUEST, repeatable=True, for_attempts=True)
 def renew_lease(batch: WriteBatch, request: RenewLease) -> Answer[Lease]:
     """Extend a lease that is still live. A guest's never runs past the task's `lease_hours`."""
     batch.bind(**dict(request))
     find_task(batch, request.task)
+    keep_to_own_task(batch)
     batch.require(SHARES_LEASE)
     # A worker's lease must run out soon after the worker dies, whatever its agent asks for.
     asked = "iif(l.supervised, NULL, :ttl_seconds)"
     ttl = f"min(coalesce({asked}, l.ttl_seconds), t.lease_hours * 3600)"
-    expires_at = f"@now + {ttl}"
+    expires_at = "l.expires_at" if batch.by_attempt else f"@now + {ttl}"
     if batch.by_guest:
         expires_at = f"min({expires_at}, l.ends_by, l.claimed_at + t.lease_hours * 3600)"
     batch.run(f"""
@@ -199,14 +203,11 @@ def release_task(batch: WriteBatch, request: ReleaseTask) -> Answer[Released]:
     batch.bind(fence=request.fence)
     find_task(batch, request.task)
     batch.require(HOLDS_LEASE)
-    if request.excuse or request.usage:
+    record_usage(batch, request.usage)
+    if request.excuse:
         batch.run(
-            """
-            UPDATE lease SET excuse = :excuse, usage = coalesce(:usage, usage)
-            WHERE task = @task AND state = 'live'
-            """,
+            "UPDATE lease SET excuse = :excuse WHERE task = @task AND state = 'live'",
             excuse=request.excuse,
-            usage=stored(request.usage),
         )
     if request.failed:  # An agent that has asked, or been stopped, often exits as if it failed.
         end_leases(batch, "l.task = @task AND l.stop IS NULL", "failed", request.notes)

@@ -56,6 +56,8 @@ class Task(ShownFields):
     """Why it is not ready. Later releases can add reasons."""
     revision: int = 1
     """It grows when the title, body, acceptance criterion or repository changes."""
+    step: str | None = None
+    """What its agent is doing, while a worker holds it. Guests are not shown it."""
 
 
 class Check(Result):
@@ -79,7 +81,7 @@ class Landing(Result):
     """The change's commit on the base."""
     approved_by: str | None = None
     cause: str | None = None
-    """Why it waits, `protected` or `empty`, or was returned, `conflict` or `check`."""
+    """Why it waits, `protected`, `empty` or `referred`, or was returned, `conflict` or `check`."""
     notes: str | None = None
     changes_sha256: str | None = None
     """An artifact: the diff from the work that was last approved to this."""

@@ -19,6 +19,7 @@ from tallyboard.board.tasks.fields import (
 )
 from tallyboard.board.tasks.models import Task
 from tallyboard.board.tasks.view import answer_task
+from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import (
     Reference,
@@ -42,6 +43,9 @@ class PostTask(TaskFields):
             )
         return self
 
+
+PROPOSED = "title body acceptance repo project priority labels metadata depends_on draft".split()
+"""What an attempt may set: nothing that changes another task, or says who sees or reviews it."""
 
 NEXT_NUMBER = "(SELECT coalesce(max(number), 0) + 1 FROM task)"
 
@@ -105,9 +109,21 @@ def record_created(batch: WriteBatch, **more: str) -> None:
     record_task(batch, "task.created", created_json(**more))
 
 
-@operation("POST /v1/tasks", role=Role.GUEST, status=201)
+def _as_proposal(request: PostTask) -> PostTask:
+    if refused := [x for x in request.model_dump(exclude_defaults=True) if x not in PROPOSED]:
+        message = f"An attempt's key cannot set `{refused[0]}`. Say it in the body instead."
+        raise TallyError("FORBIDDEN", message, {"field": refused[0]})
+    return request.model_copy(update={"draft": True})
+
+
+@operation("POST /v1/tasks", role=Role.GUEST, status=201, for_attempts=True)
 def post_task(batch: WriteBatch, request: PostTask) -> Answer[Task]:
-    """Post a task. A guest's is public, untrusted, and takes one of its slots."""
+    """Post a task. A guest's is public, untrusted, and takes one of its slots.
+
+    An attempt's is a draft, for a person to publish.
+    """
+    if batch.by_attempt:
+        request = _as_proposal(request)
     fields = dict(request)
     if batch.by_guest:
         guests.check_fields({"repo": None, **request.given()})

@@ -10,6 +10,7 @@ from tallyboard.board.tasks.attempts import end_lapsed_lease, record_task
 from tallyboard.board.tasks.leases import SHARES_LEASE, UnderLease
 from tallyboard.board.tasks.models import OneTask, Question
 from tallyboard.board.tasks.steering import HAS_NO_QUESTION, IS_UNDER_WAY, interrupt
+from tallyboard.board.tasks.supervision import keep_to_own_task
 from tallyboard.board.tasks.view import QUESTION
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Line, Notes, to_json
@@ -48,7 +49,7 @@ HAS_A_QUESTION = rule(
 MAY_ANSWER = by_a_person("answer a question")
 
 
-@operation("POST /v1/tasks/{task}/ask", role=Role.MEMBER)
+@operation("POST /v1/tasks/{task}/ask", role=Role.MEMBER, for_attempts=True)
 def ask_question(batch: WriteBatch, request: AskQuestion) -> Answer[Question]:
     """Ask a person. Your lease ends at no cost, and the task waits for the answer.
 
@@ -57,6 +58,7 @@ def ask_question(batch: WriteBatch, request: AskQuestion) -> Answer[Question]:
     question, options = masked([request.question, request.options], batch.settings)
     batch.bind(fence=request.fence, id=new_id("qst"), question=question, options=to_json(options))
     find_own_task(batch, request.task)
+    keep_to_own_task(batch)
     end_lapsed_lease(batch)
     batch.require(HAS_NO_QUESTION, MAY_ASK, IS_UNDER_WAY, IS_NOT_STOPPED)
     batch.run("""

@@ -7,10 +7,10 @@ from tallyboard.board.tasks import guests
 from tallyboard.board.tasks.attempts import end_lapsed_leases
 from tallyboard.board.tasks.filters import HAS_LABEL, IN_PLAN
 from tallyboard.board.tasks.gates import end_lapsed_gates
-from tallyboard.board.tasks.holds import WITHIN_BUDGET
+from tallyboard.board.tasks.holds import ITS_OVERSPENT_TASKS, WITHIN_BUDGET
 from tallyboard.board.tasks.leases import grant_lease
 from tallyboard.board.tasks.models import Task
-from tallyboard.board.tasks.queueing import AWAITS_A_LANDER, DELIVERED_TO_LAND
+from tallyboard.board.tasks.queueing import AWAITS_A_LANDER, AWAITS_AN_AGENT, DELIVERED_TO_LAND
 from tallyboard.board.tasks.readiness import UNBLOCKED
 from tallyboard.board.tasks.status import HELD, LAPSED_LEASES
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
@@ -51,6 +51,10 @@ class QueueState(Result):
     state: Literal["ready", "backing_off", "in_progress", "empty"]
     landing: bool = False
     """The merge queue has work, which can make more tasks ready."""
+    reviewing: bool = False
+    """A delivery waits for an agent's review, or is getting one."""
+    capped: bool = False
+    """The project, or one of its open tasks, is at a cap on spending."""
 
 
 def _wanted(batch: ReadBatch, request: Queue) -> str:
@@ -125,8 +129,20 @@ def queue_state(batch: ReadBatch, request: Queue) -> Answer[QueueState]:
         WHEN EXISTS ({in_progress}) THEN 'in_progress'
         ELSE 'empty'
     END"""
-    its = [AWAITS_A_LANDER, "false" if batch.by_guest else "true"]
+    its = ["false" if batch.by_guest else "true"]
     its += [f"j.key = {PROJECT_KEY}"] * bool(request.project)
     its += [IN_PLAN] * (request.plan is not None)
-    landing = f"EXISTS (SELECT 1 {DELIVERED_TO_LAND} AND {' AND '.join(its)})"
-    return Answer(QueueState, json_object(state=state, landing=landing))
+    delivered = f"SELECT 1 {DELIVERED_TO_LAND} AND {' AND '.join(its)}"
+    landing = f"EXISTS ({delivered} AND {AWAITS_A_LANDER})"
+    reviewing = f"EXISTS ({delivered} AND j.land_review = 'agent' AND {AWAITS_AN_AGENT})"
+    capped = (
+        "false"
+        if batch.by_guest
+        else f"""EXISTS (
+        SELECT 1 FROM cap c WHERE c.project = {PROJECT_KEY} AND (c.until > @now OR EXISTS (
+            SELECT 1 FROM {ITS_OVERSPENT_TASKS}
+        ))
+    )"""
+    )
+    found = {"state": state, "landing": landing, "reviewing": reviewing, "capped": capped}
+    return Answer(QueueState, json_object(**found))

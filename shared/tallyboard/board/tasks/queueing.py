@@ -4,7 +4,7 @@ It is worked out when reading. So whatever voids an approval, such as an edit to
 approver's revocation, takes the delivery out of the queue with no further write.
 """
 
-from tallyboard.board.tasks.holds import PAUSED, ungated
+from tallyboard.board.tasks.holds import CAPPED, PAUSED, ungated
 from tallyboard.core.store.guards import Guard, finds_none, refuse
 
 AUTO_OR_AGENT, PERSON, APPROVER = 1, 2, 3
@@ -66,6 +66,20 @@ DELIVERED_TO_LAND = f"""
     WHERE j.lands_on NOT NULL AND t.status = 'delivered'
 """
 AWAITS_A_LANDER = f"({landing('state')} IS 'pushing' OR {MAY_LAND} OR {IS_REDONE})"
+AWAITS_AN_AGENT = f"""d.pending AND {MUST_LAND} AND t.reviewer IS NULL
+    AND (SELECT land_review FROM project WHERE key = t.project) = 'agent'
+    AND NOT (d.untrusted OR t.untrusted OR t.by_guest) AND {WEIGHT_NEEDED} = {AUTO_OR_AGENT}
+    AND NOT {WEIGHT} AND NOT ({IS_REDONE}) AND {ungated()} AND NOT {PAUSED} AND NOT {CAPPED}"""
+"""An agent's verdict would settle it, and a reviewer may spend on that."""
+REVIEW_DUTY = "review-"
+
+
+def review_duty(task: str) -> str:
+    """A FROM clause for the duty to review the task of that number."""
+    return f"FROM duty WHERE project = '' AND name = '{REVIEW_DUTY}' || {task}"
+
+
+IS_IN_REVIEW = f"EXISTS (SELECT 1 {review_duty('t.number')} AND expires_at > @now)"
 
 
 def not_being_pushed(tasks: str) -> Guard:

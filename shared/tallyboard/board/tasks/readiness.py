@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tallyboard.board.tasks.access import rule
-from tallyboard.board.tasks.holds import PAUSED, STALLED, held_by_gate, holding_gate, ungated
+from tallyboard.board.tasks.holds import (
+    CAPPED,
+    PAUSED,
+    STALLED,
+    held_by_gate,
+    holding_gate,
+    ungated,
+)
 from tallyboard.board.tasks.queueing import IS_QUEUED
 from tallyboard.board.tasks.status import STATUS
 from tallyboard.core.errors import TallyError
@@ -57,6 +64,11 @@ CONDITIONS = (
         "resume",
         f"NOT {PAUSED}",
         _not_claimable("Task {task}'s project is paused. `tally resume` lets it go on."),
+    ),
+    Condition(
+        "cap",
+        f"NOT {CAPPED}",
+        _not_claimable("Task {task} or its project is at a cap on spending. See `tally needs`."),
     ),
 )
 # What a task waits for that is neither open nor delivered. An accepted one waits for nothing.

@@ -35,6 +35,8 @@ def status_after_failure(by_guest: str) -> str:
 
 STATUS = f"iif({LAPSED}, {status_after_failure('l.by_guest')}, t.status)"
 ATTEMPTS = f"t.attempts + iif({LAPSED}, NOT l.by_guest, 0)"
+PROGRESS = "iif(l.supervised AND :role = 'guest', NULL, l.progress)"
+"""A worker's can quote its agent's commands, which like its log are for members."""
 PUBLIC = "{task}.visibility = 'public' AND ({task}.status != 'draft' OR {task}.author = @agent)"
 
 

@@ -15,7 +15,7 @@ from tallyboard.board.tasks.queueing import not_being_pushed
 from tallyboard.board.tasks.status import HELD
 from tallyboard.board.tasks.view import answer_task
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_bool, json_object
-from tallyboard.core.kernel.fields import Notes, Word
+from tallyboard.core.kernel.fields import Count, Notes, Word
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.store.guards import Guard, refuse
@@ -27,6 +27,8 @@ class AcceptTask(OneTask):
     """The delivery that was reviewed. The default is the one that waits for a verdict."""
     no_land: bool = False
     """Accept it at once, and leave the base as it is."""
+    revision: Count | None = None
+    """The task's, as you read it. You are refused if its text has changed since."""
 
 
 class RejectTask(OneTask):
@@ -64,6 +66,10 @@ IS_PENDING = Guard(
 )
 IS_UNFINISHED = rule(
     "t.closed_at IS NULL", refuse("CONFLICT", "Task {task} is already {detail}. Reopen it first.")
+)
+IS_AS_READ = rule(
+    "t.revision = :revision",
+    refuse("CONFLICT", "Task {task} has been edited since you read it. Read it again."),
 )
 HAS_A_DELIVERY = rule(
     f"EXISTS (SELECT 1 {_PENDING})",
@@ -107,6 +113,9 @@ def accept_task(batch: WriteBatch, request: AcceptTask) -> Answer[Task]:
     """
     delivery = _find_delivery(batch, request)
     batch.require(IS_UNFINISHED, IS_PENDING if request.delivery_id else ONE_RESULT, UNGATED)
+    if request.revision:
+        batch.bind(revision=request.revision)
+        batch.require(IS_AS_READ)
     end_lapsed_gates(batch)
     if not batch.by_operator:
         batch.require(is_not_own_work(delivery))

@@ -49,6 +49,7 @@ def _task_json(for_guest: bool) -> str:
         plan="NULL" if for_guest else "(SELECT plan FROM step WHERE task = t.number)",
         author_id="(SELECT id FROM agent WHERE name = t.author)",
         claimed_by=f"iif({HELD}, l.agent, NULL)",
+        step="NULL" if for_guest else f"iif({HELD} AND l.supervised, l.progress, NULL)",
         lease_expires_at=f"iif({HELD}, l.expires_at, NULL)",
         blocked_by=json_array("o.id", unaccepted),
         depends_on=f"json((SELECT json_group_array(o.id) {blockers} AND e.kind = 'dependency'))",

@@ -61,6 +61,7 @@ class ReadBatch:
         self.role = caller.role
         self.by_guest = caller.role is Role.GUEST
         self.by_operator = caller.role is Role.OPERATOR
+        self.by_attempt = caller.is_attempt
         self.pending = Batch()
         self.pending.carried.update(now=NOW, agent=AGENT if caller.key_hash else "NULL")
         self.bind(clock=board.now(), key_hash=caller.key_hash, role=str(caller.role))

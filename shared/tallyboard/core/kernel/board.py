@@ -19,7 +19,7 @@ from tallyboard.core.settings import Settings
 from tallyboard.core.store import schema, trace
 from tallyboard.core.store.batch import Batch
 from tallyboard.core.store.driver import StatementFailed
-from tallyboard.core.store.guards import Guard
+from tallyboard.core.store.guards import Guard, refuse
 from tallyboard.core.store.store import Store, open_driver, unavailable
 
 R = TypeVar("R", bound=Result)
@@ -39,6 +39,14 @@ AUTHENTICATED = Guard(
     "@agent IS NOT NULL",
     lambda _, rotated: FirstUseOfKey() if rotated else TallyError("UNAUTHENTICATED", UNKNOWN_KEY),
     detail="(SELECT 1 FROM agent WHERE next_key_hash = :key_hash AND role = :role)",
+)
+ATTEMPT_IS_RUNNING = Guard(
+    "(SELECT departs_at > @now FROM agent WHERE name = @agent)",
+    refuse("UNAUTHENTICATED", "This key was an attempt's, and that attempt has ended."),
+)
+NOT_FOR_ATTEMPTS = (
+    "An attempt's key cannot do this. It can read, ask, talk, claim files, record memory and "
+    "propose tasks. To hand your work back, end your turn: the worker delivers it."
 )
 RETIRE_OLD_KEY = """
     UPDATE agent SET key_hash = next_key_hash, next_key_hash = NULL WHERE next_key_hash = :key_hash
@@ -101,6 +109,8 @@ class Board:
         try:
             if caller.role < operation.role:
                 raise _forbidden(operation.role)
+            if caller.is_attempt and not operation.admits_attempts:
+                raise TallyError("FORBIDDEN", NOT_FOR_ATTEMPTS)
             if keep:
                 path = f"{operation.method} {operation.path_for(call.data)}"
                 idempotency.take_key(batch, key, path)
@@ -128,7 +138,7 @@ class Board:
         batch.require(schema.suits_this_code())
         if caller.key_hash:
             batch.pending.signature = "@agent"
-            batch.require(AUTHENTICATED)
+            batch.require(AUTHENTICATED, *[ATTEMPT_IS_RUNNING] * caller.is_attempt)
         return batch
 
     def _finish(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ulid import ULID
 
 from tallyboard.core.errors import TallyError
+from tallyboard.core.sessions import is_an_attempts
 
 
 class Role(IntEnum):
@@ -33,6 +34,7 @@ class Caller(NamedTuple):
 
     role: Role
     key_hash: str | None = None
+    is_attempt: bool = False
 
 
 VISITOR = Caller(Role.VISITOR)
@@ -54,12 +56,14 @@ def identify(key: str | None, operator_key: str | None) -> Caller:
     if operator_key and hmac.compare_digest(key_hash, hash_key(operator_key)):
         return OPERATOR
     if role := role_of(key):
-        return Caller(role, key_hash)
+        return Caller(role, key_hash, is_an_attempts(key))
     raise TallyError("UNAUTHENTICATED", UNKNOWN_KEY)
 
 
 def role_of(key: str) -> Role | None:
     """The role that a guest's or member's key states. Any other key may be the operator's."""
+    if is_an_attempts(key):
+        return Role.MEMBER
     return next((role for role, prefix in _PREFIXES.items() if key.startswith(prefix)), None)
 
 

@@ -7,7 +7,7 @@ from tallyboard.core.settings import Settings
 
 MASK = "[key removed]"
 
-_KEY = re.compile(r"tb[gmos]_[0-9a-f]{32,}")
+_KEY = re.compile(r"tb[agmos]_[0-9a-f]{32,}")
 
 
 def masked(value: Any, settings: Settings) -> Any:

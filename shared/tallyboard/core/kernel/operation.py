@@ -29,6 +29,8 @@ class Operation(Generic[Q, R]):
     """It is harmless to repeat, so a retry needs no idempotency key."""
     streams: bool
     """It is also served as server-sent events, under its path and `/stream`."""
+    for_attempts: bool
+    """It changes something, and an attempt's key may call it all the same."""
     build: Callable[[WriteBatch, Q], Answer[R]]
 
     @property
@@ -56,6 +58,12 @@ class Operation(Generic[Q, R]):
     @cached_property
     def writes(self) -> bool:
         return get_type_hints(self.build)["batch"] is WriteBatch
+
+    @property
+    def admits_attempts(self) -> bool:
+        """An attempt's key can read all that a member's can."""
+        is_a_read = self.method == "GET" or not self.writes
+        return self.for_attempts or (is_a_read and self.role < Role.OPERATOR)
 
     @cached_property
     def path_fields(self) -> list[str]:
@@ -87,12 +95,14 @@ def operation(
     issues_key: bool = False,
     repeatable: bool = False,
     streams: bool = False,
+    for_attempts: bool = False,
 ) -> Callable[[Callable[[WriteBatch, Q], Answer[R]]], Operation[Q, R]]:
     """Declare a function of `(batch, request)` as the operation at `route`, "METHOD /path"."""
 
     def declare(build: Callable[[WriteBatch, Q], Answer[R]]) -> Operation[Q, R]:
         method, path = route.split()
-        declared = Operation(method, path, role, status, issues_key, repeatable, streams, build)
+        traits = issues_key, repeatable, streams, for_attempts
+        declared = Operation(method, path, role, status, *traits, build)
         DECLARED.append(declared)
         return declared
 

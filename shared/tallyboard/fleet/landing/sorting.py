@@ -8,10 +8,10 @@ from tallyboard.board.landing.queue import QueuedChange
 from tallyboard.board.tasks.queueing import APPROVER, PERSON
 from tallyboard.core.errors import TallyError
 from tallyboard.fleet.config import FILE_NAME, parse_config
-from tallyboard.fleet.landing.protected import protected_changes
 from tallyboard.fleet.landing.recognising import commit_with
 from tallyboard.fleet.landing.reporting import Reporter
 from tallyboard.fleet.landing.stacking import Squash, Stacker
+from tallyboard.fleet.protected import protected_changes
 from tallyboard.fleet.workspace.merged import Branch
 
 MAX_NAMED = 50

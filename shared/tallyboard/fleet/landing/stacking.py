@@ -23,6 +23,13 @@ def require_recent_git(repository: Repository) -> str:
     return version
 
 
+class Delivered(NamedTuple):
+    """A change that is not queued yet."""
+
+    commit: str
+    base: str | None
+
+
 class Merge(NamedTuple):
     tree: str
     """After a conflict, its files have markers."""
@@ -59,7 +66,7 @@ class Stacker:
     def tree(self) -> str:
         return self.repository.git.tree(self.tip)
 
-    def stray_base(self, change: QueuedChange) -> str | None:
+    def stray_base(self, change: QueuedChange | Delivered) -> str | None:
         """The commit that the change was made on, if the base does not have that."""
         git, base = self.repository.git, change.base
         if base and base not in self._on_the_base:
@@ -67,7 +74,7 @@ class Stacker:
         is_stray = base and not self._on_the_base[base] and git.reaches(change.commit, base)
         return base if is_stray else None
 
-    def start(self, change: QueuedChange) -> str | None:
+    def start(self, change: QueuedChange | Delivered) -> str | None:
         """The commit that the change is measured from. None if it is unrelated to the base."""
         git = self.repository.git
         return self.stray_base(change) or git.ask("merge-base", self.tip, change.commit)

@@ -4,8 +4,8 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,33 +14,36 @@ from tallyboard.board.plans.budgets import Purpose
 from tallyboard.board.plans.runs import expand_run
 from tallyboard.board.tasks.artifacts import encode
 from tallyboard.board.tasks.models import Task
+from tallyboard.board.tasks.reports import Spent
 from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.git import GitFailed
+from tallyboard.client.keyring import digest
 from tallyboard.core.errors import TallyError
-from tallyboard.core.terminal import inert
-from tallyboard.fleet.checks import Shell
-from tallyboard.fleet.faults import AttemptFailed, CommandFailed, Interrupted, MachineFault, Outage
+from tallyboard.core.terminal import one_line
+from tallyboard.fleet.faults import AttemptFailed, Interrupted, MachineFault
 from tallyboard.fleet.worker import judging
 from tallyboard.fleet.worker.calls import Calls, usual_tier
 from tallyboard.fleet.worker.checking import Checking
+from tallyboard.fleet.worker.identity import identity_for
 from tallyboard.fleet.worker.log import Log
+from tallyboard.fleet.worker.meter import Meter
+from tallyboard.fleet.worker.news import News
 from tallyboard.fleet.worker.planning import plan_run
-from tallyboard.fleet.worker.prompt import REPLIED, handing_back, prompt, situation, trusted_only
+from tallyboard.fleet.worker.prompt import situation, trusted_only
 from tallyboard.fleet.worker.recipe import Recipe
 from tallyboard.fleet.worker.renewal import LeaseLost, Renewal, Stopped
-from tallyboard.fleet.worker.result_file import Reported, read_result
+from tallyboard.fleet.worker.result_file import Reported
+from tallyboard.fleet.worker.saved_sessions import SavedSession
 from tallyboard.fleet.worker.scratch import scratch_folder
+from tallyboard.fleet.worker.venue import Venue, refusals
+from tallyboard.fleet.worker.working import Working
 from tallyboard.fleet.workspace.branches import name_of
 from tallyboard.fleet.workspace.workspace import Workspace
 
 T = TypeVar("T")
 
-MAX_SUMMARY = 2000
-
-
-class Asked(Exception):
-    """The command left a question in $TALLY_RESULT."""
+MAX_NOTES, MAX_STEP = 8000, 200
 
 
 class Gated(Exception):
@@ -64,22 +67,23 @@ class Attempt:
     """Why its work could not be pushed."""
 
     def __post_init__(self) -> None:
-        recipe, name = self.recipe, name_of(self.task.number, self.task.id)
-        self.log = Log(recipe.home, f"{name}-{self.fence}", None if recipe.is_guest else self._send)
-        self.shell = Shell(
-            recipe.environment | {"TALLY_TASK_ID": self.task.id},
-            recipe.mask,
-            recipe.policy.timeout or None,
-            self._watch,
-            self.log.write,
-            recipe.verbose,
+        self.name, is_guest = name_of(self.task.number, self.task.id), self.recipe.is_guest
+        self.log = Log(
+            self.recipe.home, f"{self.name}-{self.fence}", None if is_guest else self._send
         )
+        self.meter = Meter(None if is_guest else self._report)
+        self.model: str | None = None
+        self.refused: list[str] = []
+
+    @property
+    def _which(self) -> dict[str, Any]:
+        return {"task": self.task.id, "fence": self.fence}
 
     def run(self) -> str:
         """Returns how it ended. However it ends, its work has been saved and its log sent."""
         try:
-            with scratch_folder() as scratch:
-                return self._run(scratch)
+            with scratch_folder() as scratch, ExitStack() as stack:
+                return self._run(scratch, stack)
         except GitFailed as failure:
             raise AttemptFailed(failure.message) from None
         except FileNotFoundError as missing:
@@ -92,111 +96,103 @@ class Attempt:
             except MachineFault as fault:
                 self.fault = fault
 
-    def _run(self, scratch: Path) -> str:
-        recipe, task, result = self.recipe, self.task, scratch / "result.json"
+    def _run(self, scratch: Path, stack: ExitStack) -> str:
+        recipe, task = self.recipe, self.task
         bundle = self.client.get_bundle(task=task.id, max_tokens=recipe.policy.context_tokens)
         if not (recipe.from_guests or recipe.is_guest):
             bundle = trusted_only(bundle)
-        variables = {"TALLY_RESULT": str(result), "TALLY_REASON": bundle.task.reason}
-        self.shell = replace(self.shell, environment=self.shell.environment | variables)
+        variables = {"TALLY_TASK_ID": task.id, "TALLY_REASON": bundle.task.reason}
+        self.shell = recipe.shell(scratch, self._watch, self.log.write, **variables)
         checking = Checking(recipe, self.shell, self.log)
         role = bundle.plan.role if bundle.plan and bundle.plan.kind == "run" else None
         combines = role == "answer" and bool(bundle.upstream)
-        found = [] if role == "planning" or combines else self._prepare(bundle, checking)
-        workspace, calls = self.workspace, self._calls(bundle, scratch)
-        self.log.section("command")
+        only_reads = role == "planning" or combines
+        found = self._look_at_the_base(stack) if only_reads else self._prepare(bundle, checking)
+        workspace, calls = self.workspace, self._calls(bundle, scratch, stack)
+        self.model = calls.model
+        self.log.section("agent" if calls.executor.speaks_acp else "command")
         if role == "planning":
             return self._expand(calls)
 
-        is_command = recipe.policy.tiers[calls.tier].cmd is not None
-        hand_back = REPLIED
-        if is_command and (workspace or not role):
-            hand_back = handing_back(bool(workspace), str(result))
-        asked = prompt(bundle, hand_back, False, *found)
-        output = content = self._work(calls, "synthesise" if combines else "work", asked, result)
-        fields: dict[str, Any] = {"model": calls.model, "summary": self.reported.summary}
-        if workspace:
-            content = self._commit(workspace, calls, output, fields)
-        (printed := scratch / "output").write_bytes(output)
-        if check := checking.run(self.shell, printed, workspace):
-            fields["check"] = check
-            self.reported = self.reported.model_copy(update=self._read(result).given())
-        fields = self.reported.model_dump(include={"url", "commit", "notes", "usage"}) | fields
+        news = None if recipe.is_guest else News.since(self.client, task, bundle, recipe)
+        working = Working(calls, checking, workspace, self.log, self.renewal, news, self._heard)
+        purpose: Purpose = "synthesise" if combines else "work"
+        with closing(calls.execution(purpose, self._saved(calls))) as execution:
+            done = working.run(execution, found, is_a_reply=bool(role and not workspace))
+        self.remarks += done.remarks
+        content, fields = done.content, done.fields | {"model": calls.model}
+        fields = self.reported.model_dump(include={"url", "commit", "notes"}) | fields
+        said = [refusals(self.refused)]
         if role:
             content = self._review(calls, content, role == "answer" and "branch" not in fields)
-            fields["notes"] = " ".join([*self.remarks, fields["notes"] or ""])
+            said = [*self.remarks, *said]
+        fields["notes"] = " ".join(filter(None, [*said, fields["notes"]]))[:MAX_NOTES]
+        self.remarks += filter(None, said[-1:])
         if workspace:
             workspace.push()
-        return self._deliver(content, fields)
+        return self._deliver(content, fields | {"usage": self.meter.known})
+
+    def _heard(self, reported: Reported) -> None:
+        self.reported = reported
 
     def _prepare(self, bundle: Bundle, checking: Checking) -> list[str]:
         """Open the workspace, if there is to be one. Returns what the agent should know of it."""
         if not (workspaces := self.recipe.workspaces):
             return []
-        self.workspace, checking.tip = workspaces.open(
+        self.workspace, tip = workspaces.open(
             self.client, self.task, self.fence, bundle.task.starts_after, self.recipe.from_guests
         )
-        workspace, notes = self.workspace, self.workspace.notes
-        self.shell = self.shell.inside(workspace.worktree)
+        workspace, notes, checking.tip = self.workspace, self.workspace.notes, tip
+        if self.recipe.terms:
+            self.recipe.terms.record_caps(tip)
+        self.shell = self.shell.inside(workspace.worktree, tip)
         trouble = checking.set_up(self.shell, workspace)
         workspace.begin()
         return [situation(notes["continues"], notes["conflicts"], notes.get("unrelated")), trouble]
 
-    def _calls(self, bundle: Bundle, scratch: Path) -> Calls:
-        recipe, workspace = self.recipe, self.workspace
+    def _look_at_the_base(self, stack: ExitStack) -> list[str]:
+        """A sandbox hides the user's checkout, so work that changes nothing gets a copy to read."""
+        recipe = self.recipe
+        if workspaces := recipe.workspaces:
+            tip, repository = workspaces.base.last_seen(), workspaces.base.repository
+            if recipe.sandboxes.choose(repository, tip.config, recipe.environment):
+                copy = stack.enter_context(workspaces.clean_copy("read", tip.commit, tip))
+                self.shell = self.shell.inside(copy, tip)
+        return []
+
+    def _calls(self, bundle: Bundle, scratch: Path, stack: ExitStack) -> Calls:
+        recipe, workspace, identity = self.recipe, self.workspace, None
+        if recipe.relay:
+            own = identity_for(self.client, recipe.relay, self.task, self._which, scratch)
+            identity = stack.enter_context(own)
+        subfolder = workspace.worktree.repository.subfolder if workspace else ""
+        told = recipe.allowed, self._show, self.refused
         return Calls(
             self.client,
             recipe.policy,
             bundle,
             self.fence,
             usual_tier(bundle, recipe.policy, recipe.roster),
-            scratch,
-            self.shell,
-            workspace.worktree.repository.subfolder if workspace else "",
+            Venue(self.shell, subfolder, scratch, identity, self.meter, *told),
+            self.renewal.check_may_spend,
             is_in_workspace=workspace is not None,
             on_the_record=not recipe.is_guest,
         )
 
-    def _work(self, calls: Calls, purpose: Purpose, asked: str, result: Path) -> bytes:
-        """A question stands, whatever status the command exits with."""
-        try:
-            output = calls.make(purpose, asked)
-        except (CommandFailed, Outage, Stopped):
-            with suppress(AttemptFailed):
-                self.reported = self._read(result)
-            if not self.reported.question:
-                raise
-        else:
-            self.reported = self._read(result)
-        if self.reported.question:
-            raise Asked
-        return output
+    def _saved(self, calls: Calls) -> SavedSession:
+        """Work that starts afresh, or with another agent, has a session of its own."""
+        executor, is_sandboxed = calls.executor, self.shell.box is not None
+        kind = f"{executor.script} {is_sandboxed} {calls.bundle.task.starts_after} {self.task.id}"
+        return SavedSession.of(self.recipe.home, f"{self.name}-{digest(kind)[:8]}")
 
-    def _read(self, result: Path) -> Reported:
-        return read_result(result, self.shell.mask)
+    def _show(self, step: str) -> None:
+        if not self.recipe.is_guest:  # Anyone can read a guest's progress.
+            self.renewal.show(one_line(step)[:MAX_STEP])
 
-    def _commit(
-        self, workspace: Workspace, calls: Calls, output: bytes, fields: dict[str, Any]
-    ) -> bytes:
-        """Returns the content to deliver, and adds to its `fields`."""
-        output = self.shell.mask.clean(output)
-        said = inert(output.decode(errors="replace")).strip()
-        summary = self.reported.summary or _end_of(said)
-        workspace.save(summary)
-        if workspace.problems:
-            raise AttemptFailed(" ".join(workspace.problems))
-        self.remarks += workspace.remarks
-        if not (change := workspace.change()):
-            if said or self.reported.summary or self.reported.url or self.reported.commit:
-                return output
-            errors = calls.last_run.said if calls.last_run else ""
-            raise CommandFailed(
-                f"The command changed nothing and printed nothing.\n{errors}".strip()
-            )
-        base, diff = change
-        fields |= {"commit": workspace.notes["saved"], "branch": str(workspace.branch)}
-        fields |= {"base": base, "summary": summary}
-        return diff
+    def _report(self, usage: Spent) -> None:
+        self.renewal.hear(
+            self.client.report_usage(**self._which, usage=usage, model=self.model).stop
+        )
 
     def _expand(self, calls: Calls) -> str:
         tasks, notes = plan_run(calls, self.recipe.roster)
@@ -267,11 +263,3 @@ class Attempt:
                     raise
             self._watch()
             time.sleep(1)
-
-
-def _end_of(said: str) -> str:
-    """An agent ends with its summary."""
-    if len(said) <= MAX_SUMMARY:
-        return said
-    end = said[-MAX_SUMMARY:]
-    return "…\n" + (end.partition("\n")[2] or end)

@@ -2,24 +2,22 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import cast
 
 from tallyboard.board.briefing.bundle import Bundle
 from tallyboard.board.plans.budgets import Fate, Purpose
 from tallyboard.board.routing.roster import TIERS, Roster, Tier
-from tallyboard.board.tasks.deliveries import MAX_CONTENT_BYTES
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.fields import KIB
-from tallyboard.fleet.checks import Shell
-from tallyboard.fleet.command import Ran
-from tallyboard.fleet.faults import AttemptFailed
-from tallyboard.fleet.worker import chat
-from tallyboard.fleet.worker.policy import Policy
+from tallyboard.fleet.worker.executing import Execution
+from tallyboard.fleet.worker.policy import Executor, Policy
 from tallyboard.fleet.worker.prompt import fates
 from tallyboard.fleet.worker.renewal import LeaseLost
+from tallyboard.fleet.worker.saved_sessions import SavedSession
+from tallyboard.fleet.worker.venue import Venue
 
 
 class BudgetSpent(Exception):
@@ -40,14 +38,12 @@ class Calls:
     bundle: Bundle
     fence: int
     usual: Tier
-    scratch: Path
-    shell: Shell
-    subfolder: str
+    venue: Venue
+    check_may_spend: Callable[[], None]
     is_in_workspace: bool
     """There, what a command prints is only its summary, and may be of any length."""
     on_the_record: bool
     """False for a guest, who has no budget to reserve from."""
-    last_run: Ran | None = None
 
     @property
     def tier(self) -> Tier:
@@ -56,55 +52,46 @@ class Calls:
 
     @property
     def model(self) -> str | None:
-        return self.policy.tiers[self.tier].label
+        return self.executor.label
 
     def tier_after(self, setbacks: int) -> Tier:
         return TIERS[min(TIERS.index(self.usual) + setbacks, len(TIERS) - 1)]
 
-    def make(self, purpose: Purpose, prompt: str) -> bytes:
+    @property
+    def executor(self) -> Executor:
+        return self.policy.tiers[self.tier]
+
+    def execution(self, purpose: Purpose, saved: SavedSession | None = None) -> Execution:
         # The cheapest model would pass its own work too easily.
         tier: Tier = "capable" if purpose == "judge" and self.tier == "cheap" else self.tier
-        executor, deadline = self.policy.tiers[tier], self._reserve(purpose, tier)
+        executor = self.policy.tiers[tier]
+        return Execution(
+            self.venue, executor, self.policy, purpose, tier, self.is_in_workspace, saved
+        )
+
+    def make(
+        self, execution: Execution, prompt: str, revision: int = 0, reminder: str | None = None
+    ) -> bytes:
+        """Each turn of a conversation counts as a call."""
+        self.check_may_spend()
+        deadline = self._reserve(cast(Purpose, execution.purpose), execution.tier)
 
         def watch() -> None:
-            self.shell.watch()
+            self.check_may_spend()
             if time.monotonic() > deadline:
                 raise BudgetSpent("The plan's budget of seconds is spent.")
 
-        if executor.cmd is None:
-            return chat.ask(executor, self.policy, prompt, watch).encode(errors="replace")
-        (text := self.scratch / "task.md").write_text(prompt, encoding="utf-8")
-        output = bytearray()
-        self.last_run = replace(self.shell, watch=watch).run(
-            "command",
-            executor.cmd,
-            self.subfolder,
-            text,
-            partial(self._collect, output),
-            TALLY_PURPOSE=purpose,
-            TALLY_TIER=tier,
-        )
-        self.last_run.require()
-        return bytes(output)
-
-    def _collect(self, output: bytearray, chunk: bytes) -> None:
-        output += chunk
-        if len(output) > MAX_CONTENT_BYTES and not self.is_in_workspace:
-            del output[:]
-            raise AttemptFailed(
-                f"The command printed more than {MAX_CONTENT_BYTES // KIB} KiB, the most that a "
-                "delivery holds. Print a summary, and give the rest a `url` in $TALLY_RESULT."
-            )
-        del output[:-MAX_CONTENT_BYTES]
+        return execution.give(prompt, watch, revision, reminder)
 
     def ask(self, purpose: Purpose, prompt: str) -> str:
-        return self.make(purpose, prompt).decode(errors="replace")
+        with closing(self.execution(purpose)) as execution:
+            return self.make(execution, prompt).decode(errors="replace")
 
     def _reserve(self, purpose: Purpose, tier: Tier) -> float:
         """Returns when the call must end by."""
         bundle, tiers = self.bundle, self.policy.tiers
         is_news = bundle.trimmed or bundle.omitted or tiers[self.tier] != tiers[self.usual]
-        plan, is_command = bundle.plan, tiers[tier].cmd is not None
+        plan, is_command = bundle.plan, tiers[tier].script is not None
         counts = plan and (plan.budgeted or plan.kind == "run" or not is_command)
         if not (self.on_the_record and (counts or is_news)):
             return math.inf

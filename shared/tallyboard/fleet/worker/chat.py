@@ -10,11 +10,13 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
 
+from tallyboard.board.tasks.reports import Spent
 from tallyboard.core.config import is_loopback
 from tallyboard.core.errors import TallyError
 from tallyboard.fleet.command import POLL_SECONDS
@@ -40,7 +42,13 @@ _has_answered: set[str] = set()
 """A server that has never answered is more likely mistyped than down."""
 
 
-def ask(executor: Executor, policy: Policy, prompt: str, watch: Callable[[], None]) -> str:
+def ask(
+    executor: Executor,
+    policy: Policy,
+    prompt: str,
+    watch: Callable[[], None],
+    spend: Callable[[Spent], None],
+) -> str:
     """`watch` is called often, and raises to stop waiting."""
     url, headers, body = _request(executor, policy, prompt)
     timeout = httpx.Timeout(
@@ -56,6 +64,7 @@ def ask(executor: Executor, policy: Policy, prompt: str, watch: Callable[[], Non
             else:
                 _has_answered.add(url)
                 if response.is_success:
+                    spend(_spent(response))
                     return _text(executor, response)
                 failure = _refusal(url, response, headers)
                 if not _is_worth_retrying(response):
@@ -148,6 +157,24 @@ def _refusal(url: str, response: httpx.Response, headers: dict[str, str]) -> Exc
     if response.status_code in (401, 403, 404, 405) or response.is_redirect:
         return TallyError("FORBIDDEN", f"{message} Check the URL, the key and the model.")
     return CommandFailed(message)
+
+
+def _spent(response: httpx.Response) -> Spent:
+    """Neither API gives a price, though some servers that speak OpenAI's do."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        usage = response.json()["usage"]
+
+        def total(*names: str) -> float | None:
+            given = [usage[name] for name in names if usage.get(name) is not None]
+            return sum(given) if given else None
+
+        cached = "cache_read_input_tokens", "cache_creation_input_tokens"
+        return Spent.within_limits(
+            input_tokens=total("prompt_tokens") or total("input_tokens", *cached),
+            output_tokens=total("completion_tokens") or total("output_tokens"),
+            cost_usd=total("cost"),
+        )
+    return Spent()
 
 
 def _text(executor: Executor, response: httpx.Response) -> str:

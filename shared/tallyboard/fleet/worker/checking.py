@@ -8,11 +8,16 @@ from pathlib import Path
 from tallyboard.board.tasks.reports import CheckRun
 from tallyboard.fleet.checks import Shell, check_commit, set_up
 from tallyboard.fleet.command import Ran
-from tallyboard.fleet.faults import MachineFault, Outage
+from tallyboard.fleet.faults import TRY_LATER, MachineFault, Outage
+from tallyboard.fleet.sandbox.box import Grant
 from tallyboard.fleet.worker.log import Log
 from tallyboard.fleet.worker.recipe import Recipe
 from tallyboard.fleet.workspace.base import Tip
 from tallyboard.fleet.workspace.workspace import Workspace
+
+
+class TryAgain(Exception):
+    """The check has failed, and the agent has a turn left in which to mend that."""
 
 
 @dataclass
@@ -33,16 +38,22 @@ class Checking:
         if failure and workspace.notes["continues"]:
             self.log.section("setup on the base")
             with workspaces.clean_copy("check", tip.commit, tip) as worktree:
-                on_the_base = set_up(self.outside.inside(worktree), tip)
+                on_the_base = set_up(self.outside.inside(worktree, tip), tip)
         if on_the_base:
             raise MachineFault(f"This machine cannot prepare a workspace. {on_the_base}")
         workspace.ignore_leavings()
         return f"The work so far breaks `setup`. {failure}" if failure else ""
 
-    def run(self, shell: Shell, output: Path, workspace: Workspace | None) -> CheckRun | None:
-        """Raises unless it passes. A flag's runs where the command did, the file's at the root."""
+    @property
+    def script(self) -> str | None:
         config = self.tip and self.tip.config
-        if not (script := self.recipe.check or (config and config.work.check)):
+        return self.recipe.check or (config.work.check if config else None)
+
+    def run(
+        self, shell: Shell, output: Path, workspace: Workspace | None, is_last: bool
+    ) -> CheckRun | None:
+        """Raises unless it passes. A flag's runs where the command did, the file's at the root."""
+        if not (script := self.script):
             return None
         subfolder = (
             workspace.worktree.repository.subfolder if workspace and self.recipe.check else ""
@@ -50,6 +61,8 @@ class Checking:
         check = partial(_check, script, subfolder, output)
         self.log.section("check")
         ran = check(shell)
+        if not (ran.passed or is_last or ran.status == TRY_LATER):
+            raise TryAgain(str(ran))
         judges_the_output = self.recipe.check and (ran.read_input or "TALLY_OUTPUT" in script)
         if not ran.passed and workspace and self.recipe.free_tries and not judges_the_output:
             self._check_the_base(workspace.notes["base"], check)
@@ -71,4 +84,4 @@ class Checking:
 
 
 def _check(script: str, subfolder: str, output: Path, shell: Shell) -> Ran:
-    return shell.run("check", script, subfolder, output, TALLY_OUTPUT=str(output))
+    return shell.run("check", script, subfolder, output, grant=Grant({"TALLY_OUTPUT": str(output)}))

@@ -9,16 +9,17 @@ from tallyboard.board.tasks.excuses import Excuse
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert, one_line
 from tallyboard.fleet.faults import AttemptFailed, CommandFailed, Interrupted, MachineFault, Outage
-from tallyboard.fleet.worker.attempt import Asked, Attempt, Gated
+from tallyboard.fleet.worker.attempt import MAX_NOTES, Attempt, Gated
 from tallyboard.fleet.worker.calls import BudgetSpent
 from tallyboard.fleet.worker.outages import Failure, Outages, signature
 from tallyboard.fleet.worker.renewal import LeaseLost, Stopped
+from tallyboard.fleet.worker.working import Asked
 
-MAX_NOTES = 8000
 STOPS = {
     "question": ("asked", "It asked a question."),
     "stopped": ("stopped", "It was stopped."),
     "paused": ("stopped", "The project was paused."),
+    "capped": ("stopped", "A cap on spending was reached. See `tally needs`."),
 }
 
 
@@ -137,7 +138,7 @@ class Ending:
                 notes=notes,
                 failed=failed,
                 excuse=excuse,
-                usage=attempt.reported.usage,
+                usage=attempt.meter.known,
             )
         except TallyError as error:  # The lease is short, and runs out by itself.
             self.tell(f"could not be released: {one_line(error.message)}")

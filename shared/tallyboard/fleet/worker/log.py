@@ -27,7 +27,9 @@ def forget_old_logs(home: Path) -> None:
 class Log:
     """It makes no file and no call until something is printed."""
 
-    def __init__(self, home: Path, name: str, send: Send | None) -> None:
+    def __init__(self, home: Path, name: str, send: Send | None, follows: bool = False) -> None:
+        """With `follows`, the board has other text before it."""
+        self._follows = follows
         self.path = home / "logs" / f"{name}.log"
         self._send = send
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -40,9 +42,8 @@ class Log:
         self._heading = f"--- {heading} ---\n"
 
     def write(self, data: bytes) -> None:
-        text = (
-            "\n" * bool(self._heading and self._size) + self._heading + self._decoder.decode(data)
-        )
+        gap = "\n" * bool(self._heading and (self._size or self._follows))
+        text = gap + self._heading + self._decoder.decode(data)
         self._heading = ""
         with suppress(OSError):  # A full disk is no reason to stop the command.
             make_private_folder(self.path.parent)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from tallyboard.board.tasks.models import Task
 from tallyboard.client.client import Client
@@ -15,6 +15,7 @@ from tallyboard.client.keyring import make_private_folder
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import one_line
 from tallyboard.fleet.faults import MachineFault, Outage, RemoteDown
+from tallyboard.fleet.terms import unseen_cost
 from tallyboard.fleet.troubles import Trouble
 from tallyboard.fleet.worker.attempt import Attempt
 from tallyboard.fleet.worker.endings import Ending
@@ -26,18 +27,32 @@ from tallyboard.fleet.worker.renewal import Renewal
 FIRST_PAUSE = 0.05
 LONGEST_PAUSE = {"ready": 0.5, "in_progress": 0.5, "backing_off": 1.0, "empty": 5.0}
 OUTAGE_SECONDS = 600
+CAPS_SECONDS = 30
 SUCCESSES = ("delivered", "accepted", "planned")
+
+
+class Shift(NamedTuple):
+    """An agent that can do the work, with its own outages."""
+
+    recipe: Recipe
+    outages: Outages
+    trouble: Trouble
+
+
+class Reviews(Protocol):
+    def take_one(self) -> bool:
+        """Review a delivery, if one is free. Returns whether there was one."""
 
 
 @dataclass
 class Worker:
     client: Client
-    recipe: Recipe
+    shifts: list[Shift]
+    """The first that is not paused takes the next task."""
+    reviews: Reviews | None
     queue: dict[str, Any]
     """The filters of `next`."""
     lease_seconds: int
-    outages: Outages
-    trouble: Trouble
     say: Callable[[str], None]
     stop: threading.Event = field(default_factory=threading.Event)
     outcomes: Counter[str] = field(default_factory=Counter)
@@ -45,6 +60,11 @@ class Worker:
     """The tasks whose last attempt failed here."""
     is_put_off: bool = False
     """Its last attempt came to nothing, through no fault of the task's."""
+
+    def __post_init__(self) -> None:
+        self.recipe, self.outages, self.trouble = self.shifts[0]
+        self._may_review = self._has_to_warn = True
+        self._caps_read_at = time.monotonic()
 
     def run(self, until_empty: bool, max_tasks: int | None) -> None:
         try:
@@ -56,11 +76,14 @@ class Worker:
     def _loop(self, until_empty: bool, max_tasks: int | None) -> None:
         state, pause, answered_at = "ready", FIRST_PAUSE, time.monotonic()
         while not self.stop.is_set() and self.outcomes.total() != max_tasks:
-            if state == "ready" and (left := self.outages.seconds_left()):
-                self.stop.wait(min(left, 1))  # Another worker's success ends it early.
-                answered_at = time.monotonic()
-                continue
             try:
+                if self._review_one():
+                    state, pause, answered_at = "ready", FIRST_PAUSE, time.monotonic()
+                    continue
+                if state == "ready" and (left := self._choose_a_shift()):
+                    self.stop.wait(min(left, 1))  # Another worker's success ends it early.
+                    answered_at = time.monotonic()
+                    continue
                 if state == "ready" and self._take_one():
                     pause, answered_at = FIRST_PAUSE, time.monotonic()
                     state = "ready" if not self.is_put_off else "put off"
@@ -68,6 +91,9 @@ class Worker:
                 # Waiting is done with reads, so that idle workers never hold the write lock.
                 seen = self.client.queue_state(**self.queue)
                 before, state = state, seen.state
+                self._may_review = seen.reviewing
+                if seen.capped:
+                    self._read_the_caps_again()
             except RemoteDown as fault:
                 self._wait_for_remote(fault, until_empty)
                 answered_at = time.monotonic()
@@ -80,6 +106,8 @@ class Worker:
                 self.stop.wait(min(error.retry_after or 2, 60))
                 continue
             answered_at = time.monotonic()
+            if state == "empty" and seen.reviewing and self.reviews:
+                state = "in_progress"  # A rejection would make a task ready.
             if state == "empty" and until_empty:
                 return
             if state == "empty" != before:
@@ -87,6 +115,22 @@ class Worker:
             if state != "ready" or before == "ready":
                 self.stop.wait(random.uniform(pause / 2, pause))
                 pause = min(pause * 1.5, LONGEST_PAUSE["in_progress" if seen.landing else state])
+
+    def _choose_a_shift(self) -> float:
+        """Returns how long there is to wait for one."""
+        waits = [each.outages.seconds_left() for each in self.shifts]
+        self.recipe, self.outages, self.trouble = self.shifts[waits.index(min(waits))]
+        return min(waits)
+
+    def _review_one(self) -> bool:
+        self._may_review = bool(self._may_review and self.reviews and self.reviews.take_one())
+        return self._may_review
+
+    def _read_the_caps_again(self) -> None:
+        """No attempt starts at a cap, so none would find that it has been raised."""
+        if (terms := self.recipe.terms) and time.monotonic() > self._caps_read_at + CAPS_SECONDS:
+            self._caps_read_at = time.monotonic()
+            terms.record_caps(terms.base.fetch())
 
     def _take_one(self) -> bool:
         asked_at = time.time()
@@ -117,18 +161,29 @@ class Worker:
         self.exhausted = (self.exhausted - set(ending.refunded)) | (
             {task.id} if ending.is_exhausted else set()
         )
-        self.is_put_off = ending.outage is not None
+        self.is_put_off, self._may_review = ending.outage is not None, True
+        if outcome in SUCCESSES:
+            self._warn_of_unseen_cost(ending.attempt)
         if ending.outage:
             self._pause(ending.outage, len(ending.refunded))
         elif outcome in SUCCESSES and self.outages.succeeded(task.id):
             self.trouble.clear()
+
+    def _warn_of_unseen_cost(self, attempt: Attempt) -> None:
+        terms, is_unknown = self.recipe.terms, attempt.meter.total.cost_usd is None
+        if self._has_to_warn and is_unknown and terms and terms.has_a_money_cap:
+            self._has_to_warn = False
+            self.say(unseen_cost(attempt.model or "The agent"))
 
     def _pause(self, outage: Outage, refunds: int) -> None:
         until = self.outages.pause(str(outage), outage.retry_after)
         self.trouble.report("paused", str(outage), until)
         given_back = f" {refunds} earlier attempts were given back." * bool(refunds)
         seconds = until - time.time()
-        self.say(f"That is no task's fault.{given_back} Pausing for {seconds:.0f} s.")
+        others = [x for x in self.shifts if x.outages is not self.outages]
+        is_covered = any(not each.outages.seconds_left() for each in others)
+        step = "The other agent takes over" if is_covered else "Pausing"
+        self.say(f"That is no task's fault.{given_back} {step} for {seconds:.0f} s.")
 
     def _wait_for_remote(self, fault: RemoteDown, gives_up: bool) -> None:
         """No task is taken meanwhile, since its work could go nowhere."""

@@ -18,6 +18,12 @@ Note what you did not check: write a JSON object like {{"notes": "Not run on Win
 
 If only a person can decide something, write {{"question": "…", "options": ["…"]}} to that file and
 exit. You will be run again with the answer."""
+HAND_BACK_IN_A_TURN = """\
+{result} End your turn with a short summary, and say what you did not check.
+
+If only a person can decide something, call the tool ask_question for task {number}, and end your
+turn. You will be run again with the answer."""
+CHECK_FAILED = "The check failed on your work. Mend it, and end your turn with a summary of it all."
 WHY = {
     "failed": "An earlier attempt failed. Read why under Earlier attempts.",
     "rejected": "The last delivery was rejected. Read why under Earlier deliveries.",
@@ -38,6 +44,7 @@ UNRELATED = (
 )
 PRINTED = "Print your result to standard output."
 COMMITTED = "Change the files in this folder; they are committed and delivered for you."
+REPLIED_LAST = "Your last message is delivered as the result."
 REPLIED = "Reply with the result itself, and nothing else."
 
 HEADINGS = {
@@ -54,6 +61,24 @@ HEADINGS = {
 
 def handing_back(in_worktree: bool, result_file: str) -> str:
     return HAND_BACK.format(result=COMMITTED if in_worktree else PRINTED, result_file=result_file)
+
+
+def handing_back_in_a_turn(in_worktree: bool, number: int, may_run: Iterable[str] | None) -> str:
+    """`may_run` is None where any command may be run."""
+    text = HAND_BACK_IN_A_TURN.format(
+        result=COMMITTED if in_worktree else REPLIED_LAST, number=number
+    )
+    if may_run is None:
+        return text
+    listed = ", ".join(f"`{each}`" for each in may_run) or "none"
+    return f"{text}\n\nCommands that need permission are refused here, but for these: {listed}."
+
+
+def without_what_it_knows(bundle: Bundle) -> Bundle:
+    """For a resumed session, which has read the task and what it rests on."""
+    task = bundle.task.model_copy(update={"body": "You have worked on this task in this session."})
+    plan = bundle.plan and bundle.plan.model_copy(update={"request": "", "context": ""})
+    return bundle.model_copy(update={"task": task, "plan": plan, "upstream": [], "entries": []})
 
 
 def situation(continues: bool, conflicts: Iterable[str], unrelated: str | None) -> str:

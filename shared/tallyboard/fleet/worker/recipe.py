@@ -1,12 +1,22 @@
 """How to work, as the user's flags and `tally.toml` chose it. Nothing in it comes from a task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tallyboard.board.routing.roster import Roster
+from tallyboard.fleet.checks import Shell
+from tallyboard.fleet.command import Sink
 from tallyboard.fleet.masking import Mask
+from tallyboard.fleet.sandbox.choosing import Sandboxes
+from tallyboard.fleet.terms import Terms
 from tallyboard.fleet.worker.policy import Policy
+from tallyboard.fleet.worker.venue import result_in, shared_from
 from tallyboard.fleet.workspace.workspaces import Workspaces
+
+if TYPE_CHECKING:
+    from tallyboard.fleet.worker.relay import Relay
 
 
 @dataclass(frozen=True)
@@ -24,4 +34,22 @@ class Recipe:
     revise: bool
     verbose: bool
     free_tries: bool
+    sandboxes: Sandboxes
+    allowed: tuple[str, ...]
+    """What an agent may run outside a sandbox."""
+    relay: "Relay | None"
+    """Without one, a command has its user's key."""
+    terms: Terms | None
     green_bases: set[str] = field(default_factory=set)
+
+    def shell(self, scratch: Path, watch: Callable[[], None], log: Sink, **variables: str) -> Shell:
+        return Shell(
+            self.environment | {"TALLY_RESULT": str(result_in(scratch)), **variables},
+            self.mask,
+            self.sandboxes,
+            self.policy.timeout or None,
+            watch,
+            log,
+            self.verbose,
+            shared=shared_from(scratch),
+        )

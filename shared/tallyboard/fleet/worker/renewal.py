@@ -8,6 +8,8 @@ from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 
 RETRY_SECONDS = 0.5
+STEP_SECONDS = 1
+CAPPED = "capped"
 
 
 class LeaseLost(Exception):
@@ -15,7 +17,7 @@ class LeaseLost(Exception):
 
 
 class Stopped(Exception):
-    """The board has asked for the attempt to end: `question`, `stopped` or `paused`."""
+    """The board has asked for the attempt to end: `question`, `stopped`, `paused` or `capped`."""
 
 
 class Renewal:
@@ -28,6 +30,8 @@ class Renewal:
         self._ttl = ttl
         self._refusal: str | None = None
         self._stop: str | None = None
+        self._step = self._sent_step = ""
+        self._is_capped = False
         self._done = threading.Event()
         self._confirm(asked_at)
 
@@ -46,12 +50,26 @@ class Renewal:
         if self._stop:
             raise Stopped(self._stop)
 
+    def check_may_spend(self) -> None:
+        """A cap stops only a model. Work that is finished is still checked and delivered."""
+        if self._is_capped:
+            raise Stopped(CAPPED)
+
     def hear(self, stop: str | None) -> None:
-        self._stop = stop or self._stop
+        self._is_capped = self._is_capped or stop == CAPPED
+        self._stop = stop if stop and stop != CAPPED else self._stop
+
+    def show(self, step: str) -> None:
+        """Put it on the task, within a second."""
+        self._step = step
 
     def renew(self) -> None:
-        asked_at = time.time()
-        self.hear(self._client.renew_lease(task=self._task_id, fence=self._fence).stop)
+        asked_at, step = time.time(), self._step
+        lease = self._client.renew_lease(
+            task=self._task_id, fence=self._fence, progress=step or None
+        )
+        self._sent_step = step
+        self.hear(lease.stop)
         self._confirm(asked_at)
 
     def _confirm(self, asked_at: float) -> None:
@@ -60,14 +78,16 @@ class Renewal:
         self._held_until = asked_at + self._ttl - 1
 
     def _keep_renewing(self) -> None:
-        pause = self._ttl / 4
-        while not self._done.wait(pause):
+        due = time.monotonic() + self._ttl / 4
+        while not self._done.wait(min(due - time.monotonic(), STEP_SECONDS)):
+            if time.monotonic() < due and self._step == self._sent_step:
+                continue
             try:
                 self.renew()
             except TallyError as error:
                 if error.status < 429:
                     self._refusal = error.message
                     return
-                pause = RETRY_SECONDS
+                due = time.monotonic() + RETRY_SECONDS
             else:
-                pause = self._ttl / 4
+                due = time.monotonic() + self._ttl / 4

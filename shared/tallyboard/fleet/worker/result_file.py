@@ -13,6 +13,7 @@ from tallyboard.core.kernel.fields import KIB, Line, Notes, Request, Url
 from tallyboard.core.kernel.validation import validate
 from tallyboard.fleet.faults import AttemptFailed
 from tallyboard.fleet.masking import Mask
+from tallyboard.fleet.workspace.private_git import read_plain_file
 
 MAX_RESULT_BYTES = 64 * KIB
 PROSE = ("notes", "summary", "question", "options")
@@ -24,16 +25,16 @@ class Reported(Request):
     notes: Notes | None = None
     summary: Notes | None = None
     usage: Spent | None = None
+    verdict: Line | None = None
+    """A reviewer's."""
     question: Notes | None = None
     options: Annotated[list[Line], Field(max_length=10)] = Field(default_factory=list)
 
 
 def read_result(path: Path, mask: Mask) -> Reported:
-    if not path.is_file():
-        return Reported()
-    if path.stat().st_size > MAX_RESULT_BYTES:
+    data = read_plain_file(path, MAX_RESULT_BYTES + 1) or b""
+    if len(data) > MAX_RESULT_BYTES:
         raise AttemptFailed(f"$TALLY_RESULT is over {MAX_RESULT_BYTES // KIB} KiB.")
-    data = path.read_bytes()
     try:
         fields = json.loads(data) if data.strip() else {}
     except (ValueError, RecursionError) as problem:

@@ -25,7 +25,7 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 def scratch_folder() -> Iterator[Path]:
     with (
         TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True) as name,
-        _locked(folder := Path(name), fcntl.LOCK_EX),
+        _locked(folder := Path(name).resolve(), fcntl.LOCK_EX),
     ):
         (folder / ".begun").touch()  # An empty one may be about to be locked.
         yield folder

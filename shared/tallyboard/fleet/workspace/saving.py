@@ -11,9 +11,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from tallyboard.client.git import ask_git
+from tallyboard.fleet.workspace import private_git
 from tallyboard.fleet.workspace.furnishing import submodules_in
 from tallyboard.fleet.workspace.repository import PLAINLY, Git, joined
-from tallyboard.fleet.workspace.worktree import Worktree
+from tallyboard.fleet.workspace.worktree import Worktree, linked
 
 MAX_FILE_MB = 50
 GITLINK = "160000"
@@ -50,6 +51,7 @@ def fingerprint(path: Path) -> list[int]:
 def save(worktree: Worktree, message: str) -> Saved:
     """The worktree's notes say where its work `began`, and what is not that work."""
     notes, repository = worktree.notes, worktree.repository
+    private_git.fetch(worktree)
     git_dir = Path(notes["git_dir"])
     own = Git(repository.root, git_dir if (git_dir / "HEAD").exists() else repository.common_dir)
     head = own.commit("HEAD" if own.git_dir == git_dir else notes["branch"]) or notes["began"]
@@ -171,22 +173,35 @@ class _Saving:
             self.git("update-index", "-z", "--index-info", stdin=entries)
 
     def _submodules_with_work(self) -> list[str]:
-        found = []
+        found, nested = [], ["--ignore-submodules=all"] * self.worktree.box.exists()
         for name in submodules_in(self.worktree.path):
             if not ((folder := self.worktree.path / name) / ".git").exists():
+                continue
+            if not (pinned := self._safely_in(folder)):
+                found.append(name)
                 continue
             known = [
                 self.git.ask("rev-parse", "-q", "--verify", f"{self._began}:{name}") or "--tags"
             ]
             unpushed = "rev-list", "-1", "--ignore-missing", "HEAD", "--not", "--remotes", *known
             is_dirty = name not in self.worktree.notes.get("leavings", {}) and ask_git(
-                folder, *PLAINLY, "status", "--porcelain"
+                folder, *pinned, "status", "--porcelain", *nested
             )
-            if is_dirty or ask_git(folder, *unpushed):
+            if is_dirty or ask_git(folder, *pinned, *unpushed):
                 found.append(name)
         if found:
             self._refuse(f"The command changed the submodule {_some(found)}, which is not pushed.")
         return found
+
+    def _safely_in(self, submodule: Path) -> tuple[str, ...]:
+        """Git's options there. None will do if a sandboxed command could have set its settings."""
+        if not self.worktree.box.exists():
+            return PLAINLY
+        own = self.worktree.git.git_dir / "modules"
+        with suppress(OSError, ValueError):
+            if (link := submodule / ".git").is_file() and own in (found := linked(link)).parents:
+                return (*PLAINLY, f"--git-dir={found}", f"--work-tree={submodule}")
+        return ()
 
     def _huge(self, changed: list[str]) -> list[str]:
         staged = self.git.names("diff-index", "-z", "--cached", "--name-only", self._began)

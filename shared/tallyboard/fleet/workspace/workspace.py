@@ -85,11 +85,19 @@ class Workspace:
     def _message(self, said: str) -> str:
         return commit_message(self.notes["title"], said, {"Task": self.notes["task"]})
 
-    def save(self, said: str) -> None:
+    def go_on(self) -> None:
+        """Its work was saved and checked, and the same agent is about to change it again."""
+        git = self.worktree.git
+        left = git.names("ls-files", "-z", "--others", "--exclude-standard")
+        made = {name: fingerprint(self.worktree.path / name) for name in left}
+        with self._lock:
+            self.worktree.note(is_in_use=True, leavings=self.notes.get("leavings", {}) | made)
+
+    def save(self, said: str, agent_waits: bool = False) -> None:
         """Commit what the command left. `said` is the message's body."""
         with self._lock:
-            self._ended.set()
-            self.worktree.end_processes()
+            if not agent_waits:
+                self.worktree.end_processes()
             saved = save(self.worktree, self._message(said))
             self.problems = saved.problems
             self.remarks = [

@@ -52,7 +52,7 @@ class Worktree:
         for number in count(1):
             path = folder / (name if number == 1 else f"{name}_{number}")
             with suppress(FileExistsError):
-                if not path.exists():
+                if not (path.exists() or path.with_suffix(".box").exists()):
                     record = path.with_suffix(".json").open("x")
                     break
         fcntl.flock(record, fcntl.LOCK_EX)
@@ -87,16 +87,21 @@ class Worktree:
         return Git(self.path, Path(self.notes["git_dir"]), **self.repository.identity)
 
     @property
+    def box(self) -> Path:
+        """What its sandbox needs is kept here. It exists only if a command has run in one."""
+        return self.path.with_suffix(".box")
+
+    @property
     def is_intact(self) -> bool:
         link, git_dir = self.path / ".git", Path(self.notes["git_dir"])
-        return link.is_file() and (git_dir / "HEAD").exists() and _linked(link) == git_dir
+        return link.is_file() and (git_dir / "HEAD").exists() and linked(link) == git_dir
 
     def check_out(self, commit: str, branch: str | None = None) -> None:
         where = ("-B", branch, "--no-track") if branch else ("--detach",)
         with self.repository.locked():
             add = "worktree", "add", "--quiet", "--force", "--no-checkout"
             self.repository.git(*add, *where, str(self.path), commit)
-            self.note(git_dir=str(_linked(self.path / ".git")))
+            self.note(git_dir=str(linked(self.path / ".git")))
         self.git("reset", "--quiet", "--hard")
 
     def environment(self, given: Mapping[str, str]) -> dict[str, str]:
@@ -115,10 +120,11 @@ class Worktree:
                     os.kill(int(process.name), signal.SIGKILL)
 
     def remove_files(self) -> None:
-        _remove_folder(self.path)
+        remove_folder(self.path)
+        remove_folder(self.box)
         if git_dir := self.notes.get("git_dir"):
             with self.repository.locked():
-                _remove_folder(Path(git_dir))
+                remove_folder(Path(git_dir))
                 self.note(git_dir=None)  # Another worktree can be given that name now.
 
     def remove(self) -> None:
@@ -130,11 +136,11 @@ class Worktree:
         self._record.close()
 
 
-def _linked(link: Path) -> Path:
+def linked(link: Path) -> Path:
     return (link.parent / os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()).resolve()
 
 
-def _remove_folder(folder: Path) -> None:
+def remove_folder(folder: Path) -> None:
     if folder.is_symlink():
         folder.unlink()
     shutil.rmtree(folder, ignore_errors=True)

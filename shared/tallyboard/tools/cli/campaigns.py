@@ -14,7 +14,8 @@ from tallyboard.tools.cli.commands import Group
 from tallyboard.tools.cli.connection import open_client, say
 from tallyboard.tools.cli.output import Output, output_options
 from tallyboard.tools.cli.plans import print_room, run_to_the_end, running_options, wait_option
-from tallyboard.tools.cli.runtime import FILE, WorkerSetup
+from tallyboard.tools.cli.runtime import FILE
+from tallyboard.tools.cli.workers import WorkerSetup
 
 
 def _read(file: Path) -> DeclareCampaign:

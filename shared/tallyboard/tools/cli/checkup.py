@@ -5,25 +5,28 @@ from functools import partial
 from pathlib import Path
 
 from tallyboard.core.errors import TallyError
+from tallyboard.core.settings import Settings
 from tallyboard.fleet.command import why_not_runnable
-from tallyboard.fleet.config import FILE_NAME, Config, Work
+from tallyboard.fleet.config import FILE_NAME, Config
 from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.landing.stacking import require_recent_git
 from tallyboard.fleet.workspace.base import Base, Tip, checkouts_config, configured_base
 from tallyboard.fleet.workspace.remote import Remote
 from tallyboard.fleet.workspace.repository import Repository
 from tallyboard.fleet.workspace.worktree import kept_in
+from tallyboard.tools.cli.agent_checkup import examine_agents
 from tallyboard.tools.cli.findings import Doubt, Finding, examined
 
 
-def examine_repository(home: Path) -> Iterator[Finding]:
+def examine_repository(settings: Settings) -> Iterator[Finding]:
     """It finds nothing where there is no tally.toml, and no workspace has been kept."""
+    home = settings.home
     try:
         if base := configured_base(Path.cwd(), home):
             yield from examine_remote(base)
             tip = base.last_seen()
             yield examined("config", partial(_in_force, base, tip))
-            yield from examine_machine(base.repository, tip.config or Config())
+            yield from examine_machine(settings, base, tip.config or Config())
     except TallyError as error:
         yield Finding(check="config", result="failed", detail=error.message)
     if kept := ", ".join(map(str, kept_in(home))):
@@ -36,10 +39,11 @@ def examine_remote(base: Base) -> Iterator[Finding]:
         yield examined("remote", partial(_remote, base, base.remote))
 
 
-def examine_machine(repository: Repository, config: Config) -> Iterator[Finding]:
+def examine_machine(settings: Settings, base: Base, config: Config) -> Iterator[Finding]:
+    repository = base.repository
     if config.land:
         yield examined("git", partial(_git, repository))
-    yield examined("agent", partial(_agent, config.work))
+    yield from examine_agents(settings, base, config)
     if config.work.setup:
         yield examined("setup", partial(_script, config.work.setup, repository.root))
     yield examined("check", partial(_check, config, repository.root))
@@ -62,12 +66,6 @@ def _in_force(base: Base, tip: Tip) -> str:
 
 def _git(repository: Repository) -> str:
     return f"This is git {require_recent_git(repository)}."
-
-
-def _agent(work: Work) -> str:
-    if not work.cmd:
-        raise Doubt("[work] has no `cmd`, so workers need --cmd.")
-    return _script(work.cmd, None)
 
 
 def _check(config: Config, root: Path) -> str:

@@ -87,7 +87,7 @@ def _examine() -> Iterator[Finding]:
         yield Finding(check="settings", result="failed", detail=error.message)
         return
     yield from _examine_board(settings)
-    yield from examine_repository(settings.home)
+    yield from examine_repository(settings)
 
 
 def _examine_board(settings: Settings) -> Iterator[Finding]:
@@ -104,7 +104,10 @@ def _examine_board(settings: Settings) -> Iterator[Finding]:
 @click.command("doctor", cls=Command)
 @output_options
 def doctor_command(out: Output) -> None:
-    """Check the settings, the database or URL, your key, the sweep and tally.toml."""
+    """Check the settings, the database or URL, your key, the sweep and tally.toml.
+
+    It starts the agent that tally.toml names, and calls no model.
+    """
     findings = list(_examine())
     if out.for_people:
         for finding in findings:

@@ -8,11 +8,14 @@ from pathlib import Path
 import click
 
 from tallyboard.core.errors import TallyError
+from tallyboard.core.settings import Settings
 from tallyboard.core.terminal import inert
 from tallyboard.fleet import guesses
 from tallyboard.fleet.config import FILE_NAME, Config, parse_config
+from tallyboard.fleet.known_agents import AGENTS
 from tallyboard.fleet.workspace.base import Base, checkouts_config, repository_at
 from tallyboard.fleet.workspace.repository import Repository
+from tallyboard.tools.cli.agent_checkup import can_sandbox
 from tallyboard.tools.cli.checkup import examine_machine, examine_remote
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import load_settings, open_users_client
@@ -21,8 +24,12 @@ TEMPLATE = """\
 # How Tallyboard works on this repository's tasks. The copy on the base is the one in force.
 
 [work]
-# The agent. It reads its task on standard input, and runs as you.
-{cmd}
+# "claude", "codex" or "gemini". For any other, give a command as `acp` or `cmd` instead.
+{agent}
+# Keeps the agent, `setup` and the check away from your other files and keys. It needs bubblewrap.
+{sandbox}
+# USD for the project, in any 24 hours. There are also `max_tokens` and `max_task_cost`.
+# max_cost = 20.0
 # Prepares each new workspace. Name ignored files that it needs in .worktreeinclude.
 {setup}
 # Must pass before work is delivered, and before it lands.
@@ -33,12 +40,17 @@ TEMPLATE = """\
 {remote}
 {base}
 """
-EXAMPLES = {"cmd": guesses.AGENTS["claude"], "setup": "uv sync", "check": "make test"}
+EXAMPLES: dict[str, str | bool] = {
+    "agent": "claude",
+    "sandbox": True,
+    "setup": "uv sync",
+    "check": "make test",
+}
 
 
 @click.command("init", cls=Command)
 @click.option(
-    "--agent", type=click.Choice(list(guesses.AGENTS)), help="The default is the first installed."
+    "--agent", type=click.Choice(list(AGENTS)), help="The default is the first installed."
 )
 @click.option("--check", metavar="CMD", help="What tests the work. The default is a guess.")
 @click.option("--force", is_flag=True, help="Replace the file, if there is one.")
@@ -47,10 +59,11 @@ def init_command(agent: str | None, check: str | None, force: bool) -> None:
 
     Where there is one already, it only says what is lacking.
     """
-    repository = repository_at(Path.cwd(), load_settings().home)
+    settings = load_settings()
+    repository = repository_at(Path.cwd(), settings.home)
     path = repository.root / FILE_NAME
     if force or not path.exists():
-        path.write_text(text := _draft(repository, agent, check), encoding="utf-8")
+        path.write_text(text := _draft(settings, repository, agent, check), encoding="utf-8")
         click.echo(inert(f"Wrote {path}:\n"))
         click.echo(inert("".join(f"  {x}\n" for x in text.splitlines() if x[:1] not in "#")))
     elif agent or check is not None:
@@ -58,18 +71,19 @@ def init_command(agent: str | None, check: str | None, force: bool) -> None:
     else:
         click.echo(inert(f"{path} exists, and was left as it is.\n"))
     config, base = checkouts_config(repository) or Config(), Base.find(repository)
-    findings = [*examine_remote(base), *examine_machine(repository, config)]
+    findings = [*examine_remote(base), *examine_machine(settings, base, config)]
     if lacking := [each.line for each in findings if each.result != "ok"]:
         click.echo("\n  ".join(["To mend first:", *lacking]) + "\n")
     steps = [*_committing(base, path), *_approving(), "Start the workers: tally up"]
     click.echo(inert("\n  ".join(["Next:", *steps])))
 
 
-def _draft(repository: Repository, agent: str | None, check: str | None) -> str:
+def _draft(settings: Settings, repository: Repository, agent: str | None, check: str | None) -> str:
     agent = agent or next(iter(guesses.installed_agents()), None)
     remote = guesses.likely_remote(repository.git)
-    values = {
-        "cmd": guesses.AGENTS[agent] if agent else None,
+    values: dict[str, str | bool | None] = {
+        "agent": agent,
+        "sandbox": can_sandbox(settings, repository) or None,
         "setup": guesses.likely_setup(repository.root),
         "check": guesses.likely_check(repository.root) if check is None else check,
         "remote": remote,
@@ -80,9 +94,11 @@ def _draft(repository: Repository, agent: str | None, check: str | None) -> str:
     return text
 
 
-def _line(key: str, value: str | None) -> str:
+def _line(key: str, value: str | bool | None) -> str:
     if value is None:
         return f"# {_line(key, EXAMPLES[key])}"
+    if isinstance(value, bool):
+        return f"{key} = {json.dumps(value)}"
     reads_better_raw = '"' in value and "'" not in value and value.isprintable()
     quoted = f"'{value}'" if reads_better_raw else json.dumps(value, ensure_ascii=False)
     return f"{key} = {quoted}"

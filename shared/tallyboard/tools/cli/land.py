@@ -18,12 +18,14 @@ from tallyboard.fleet.landing.lander import FIRST_PAUSE, LONGEST_PAUSE, Lander
 from tallyboard.fleet.landing.stacking import require_recent_git
 from tallyboard.fleet.masking import Mask, secrets_in_environment
 from tallyboard.fleet.members import as_program
+from tallyboard.fleet.sandbox.choosing import Sandboxes
+from tallyboard.fleet.terms import Terms
 from tallyboard.fleet.workspace.base import Base, configured_base
 from tallyboard.fleet.workspace.workspaces import Workspaces
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import default_project, load_settings, open_client, say
 from tallyboard.tools.cli.options import only_once
-from tallyboard.tools.cli.runtime import record_landing, stop_on_signals, trying_later
+from tallyboard.tools.cli.runtime import sandbox_option, stop_on_signals, trying_later
 
 
 def landing_base() -> Base:
@@ -40,6 +42,7 @@ def new_lander(
     project: str | None,
     duty_seconds: int,
     stop: threading.Event,
+    sandbox: bool | None,
     tell: Callable[[str], None] = say,
     first_pause: float = FIRST_PAUSE,
 ) -> Lander:
@@ -50,13 +53,15 @@ def new_lander(
     program = as_program(user, "lander", str(repository.common_dir))
     client, _ = click.get_current_context().with_resource(program)
     repository.agent = client.get_me().name
-    record_landing(client, project, base)
+    Terms(client, project, base).record(tip := base.last_seen())
     workspaces = Workspaces(base, settings.home)
     workspaces.recover()
     workspaces.tidy(client, everywhere=True)
     environment = environment_for_commands(settings)
     environment.pop("TALLY_KEY", None)  # The check runs agents' code, and needs no board.
-    shell = Shell(environment, Mask(secrets_in_environment(os.environ)), None, lambda: None)
+    sandboxes, mask = Sandboxes.of(settings, sandbox), Mask(secrets_in_environment(os.environ))
+    sandboxes.choose(repository, tip.config, environment)
+    shell = Shell(environment, mask, sandboxes, None, lambda: None)
     return Lander(client, project, workspaces, shell, duty_seconds, tell, stop, first_pause)
 
 
@@ -79,8 +84,13 @@ def new_lander(
     show_default=True,
     help="Seconds to pause when nothing can land. It doubles each time.",
 )
+@sandbox_option
 def land_command(
-    until_empty: bool, project: str | None, lease_seconds: int, first_pause: float
+    until_empty: bool,
+    project: str | None,
+    lease_seconds: int,
+    first_pause: float,
+    sandbox: bool | None,
 ) -> None:
     """Put approved changes on the base, once they pass the check together.
 
@@ -90,7 +100,7 @@ def land_command(
     stop = threading.Event()
     with trying_later():
         user, base = open_client(), landing_base()
-        lander = new_lander(user, base, project, lease_seconds, stop, say, first_pause)
+        lander = new_lander(user, base, project, lease_seconds, stop, sandbox, say, first_pause)
     stop_on_signals(stop)
     say(f"Landing {lander.project} on {base}.")
     lander.until_empty = until_empty

@@ -12,6 +12,7 @@ import click
 
 from tallyboard.board.landing.queue import MergeQueue
 from tallyboard.board.needs.listing import Need
+from tallyboard.board.tasks.models import Task
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert, one_line
@@ -37,6 +38,7 @@ class Lines:
     project: str | None
     heading: str
     _told: set[tuple[str, int | None, str]] = field(default_factory=set)
+    _steps: dict[int, str] = field(default_factory=dict)
     _due: float = 0
 
     def tell(self, part: str, news: str) -> None:
@@ -56,6 +58,14 @@ class Lines:
                 for need in (needs[key] for key in needs if key not in self._told):
                     self.tell("needs you", _need(need))
                 self._told = set(needs)
+                self._tell_steps()
+
+    def _tell_steps(self) -> None:
+        held = self.client.list_tasks(project=self.project, status="claimed", limit=100).items
+        steps = {each.number: each.step for each in held if each.step}
+        for number, step in steps.items() - self._steps.items():
+            self.tell(f"task {number}", one_line(step))
+        self._steps = steps
 
     @contextmanager
     def shown(self) -> Iterator[None]:
@@ -89,8 +99,7 @@ class Screen(Lines):
     def _state(self, most: int) -> Iterator[str]:
         client, project = self.client, self.project
         held = client.list_tasks(project=project, status="claimed", limit=100).items[::-1]
-        working = [one_line(f"#{x.number} {x.claimed_by}: {x.title}") for x in held]
-        yield from _section("Working", working, most)
+        yield from _section("Working", [_working(each) for each in held], most)
         if project and (queue := client.get_merge_queue(project=project)).lands_on:
             yield from _section(_queue_heading(queue), _queued(queue), most, queue.total)
         needs = [_need(each) for each in client.list_needs(project=project).items]
@@ -106,6 +115,11 @@ class Screen(Lines):
                 sys.stderr.write(LEAVE)
                 for line in list(self._recent)[-20:]:
                     say(line)
+
+
+def _working(task: Task) -> str:
+    title = f"{task.title[:40]} · {task.step}" if task.step else task.title
+    return one_line(f"#{task.number} {task.claimed_by}: {title}")
 
 
 def _queue_heading(queue: MergeQueue) -> str:

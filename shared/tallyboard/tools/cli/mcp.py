@@ -8,10 +8,12 @@ from pathlib import Path
 import click
 
 from tallyboard.api.mcp.context import ToolContext
+from tallyboard.api.mcp.tool import listing_for
 from tallyboard.client.binding import connection_of
 from tallyboard.client.commits import pinned
 from tallyboard.client.git import locate
 from tallyboard.client.mcp_server import ServerSession, serve
+from tallyboard.core.config import attempts_board
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import default_project, open_users_client
 
@@ -31,6 +33,8 @@ def mcp_command(
 
     When the input ends, that member's leases and claims are released.
     """
+    # `tally setup` wrote its user's board into this command, and an attempt's comes before that.
+    click.get_current_context().meta.setdefault("connection", {}).update(attempts_board())
     user = open_users_client()
 
     @cache
@@ -57,7 +61,12 @@ def mcp_command(
             return ToolContext(send, own_project(), place, partial(pinned, Path(folder)), share)
 
         try:
-            serve(context, tools == "all", sys.stdin.buffer, sys.stdout.buffer)
+            serve(
+                context,
+                listing_for(connection_of(user).key, tools),
+                sys.stdin.buffer,
+                sys.stdout.buffer,
+            )
         finally:
             for ending in ENDINGS:
                 signal.signal(ending, signal.SIG_IGN)  # Hosts send several, and departing is brief.

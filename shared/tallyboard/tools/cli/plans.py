@@ -25,7 +25,8 @@ from tallyboard.tools.cli.land import landing_base, new_lander
 from tallyboard.tools.cli.operations import command_for
 from tallyboard.tools.cli.options import F, idempotency_option
 from tallyboard.tools.cli.output import Output, output_options
-from tallyboard.tools.cli.runtime import FILE, WorkerSetup, trying_later, worker_options
+from tallyboard.tools.cli.runtime import FILE, trying_later, worker_options
+from tallyboard.tools.cli.workers import WorkerSetup
 
 SUMMARY = "number kind project accepted failed total calls title"
 
@@ -47,7 +48,10 @@ def run_to_the_end(
     with trying_later(advice if state.kind == "run" else None):
         new_worker, lander = setup.workers_on({"plan": plan}), None
         if setup.config and setup.config.land:
-            lander = new_lander(client, landing_base(), None, setup.lease_seconds, setup.stop)
+            sandbox = setup.recipe.sandboxes.flag
+            lander = new_lander(
+                client, landing_base(), None, setup.lease_seconds, setup.stop, sandbox
+            )
         with landing_meanwhile(lander):
             state, is_put_off = run_plan(client, plan, new_worker, workers, wait, setup.stop, say)
     say(client.get_room(plan=plan, brief=True).text)

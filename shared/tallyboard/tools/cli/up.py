@@ -26,12 +26,12 @@ from tallyboard.tools.cli.need_lines import need_lines
 from tallyboard.tools.cli.options import field_options, given, only_once
 from tallyboard.tools.cli.project_choice import in_project
 from tallyboard.tools.cli.runtime import (
-    WorkerSetup,
     configured_work,
     stop_on_signals,
     trying_later,
     worker_options,
 )
+from tallyboard.tools.cli.workers import WorkerSetup
 
 TICK_SECONDS = 0.5
 FAILURES_TO_GIVE_UP = 3
@@ -43,7 +43,7 @@ OWN_OPTIONS = ("workers", "until_empty", "no_console")
     "--workers", type=click.IntRange(0, 64), help="On this machine. [default: tally.toml's, or 1]"
 )
 @click.option(
-    "--until-empty", is_flag=True, help="End once nothing is ready, running or queued anywhere."
+    "--until-empty", is_flag=True, help="End once nothing is ready, running, in review or queued."
 )
 @click.option("--no-console", is_flag=True, help="In a terminal, don't serve the console too.")
 @click.option(
@@ -71,7 +71,8 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
         # It checks the workers' options once, here, and not in each of them.
         client = WorkerSetup(user, dict(options), options["from_guests"]).client if count else user
         seconds, tell = options["lease_seconds"], partial(shown.tell, "lander")
-        lander = new_lander(user, landing_base(), project, seconds, stop, tell) if lands else None
+        how = seconds, stop, options["sandbox"], tell
+        lander = new_lander(user, landing_base(), project, *how) if lands else None
     landing = f", landing on {lander.workspaces.base}" if lander else ""
     working = f"{count} worker{'s' * (count != 1)} on {project or 'every project'}"
     shown.heading = inert(f"{working}{landing}. Ctrl-C stops.")
@@ -119,6 +120,8 @@ class Ending:
             if error.status < 429:
                 raise
             return False if self._cannot_work() else None
+        if seen.reviewing and self.workers:
+            return False if self._cannot_work() else None
         if seen.state == "empty":
             return not seen.landing
         return False if seen.state == "ready" and self._cannot_work() else None
@@ -147,9 +150,9 @@ def _typed_for_workers() -> list[str]:
         if is_typed and name in ctx.params and name not in OWN_OPTIONS:
             flag, value = max(option.opts, key=len), ctx.params[name]
             if isinstance(value, bool):
-                words += [flag] * value
+                words += [flag] if value else option.secondary_opts
             else:
-                words.append(f"{flag}={value}")
+                words += [f"{flag}={x}" for x in (value if isinstance(value, tuple) else [value])]
     return words + ["--operator"] * ("operator" in ctx.meta.get("connection", {}))
 
 

@@ -10,7 +10,8 @@ from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import open_client, say
 from tallyboard.tools.cli.options import field_options, given
 from tallyboard.tools.cli.project_choice import in_project, project_options
-from tallyboard.tools.cli.runtime import WorkerSetup, trying_later, worker_options
+from tallyboard.tools.cli.runtime import trying_later, worker_options
+from tallyboard.tools.cli.workers import WorkerSetup
 
 
 @click.command("work", cls=Command)
@@ -20,11 +21,11 @@ from tallyboard.tools.cli.runtime import WorkerSetup, trying_later, worker_optio
 @click.option("--until-empty", is_flag=True, help="End once nothing is ready, or can become so.")
 @click.option("--max-tasks", type=click.IntRange(0), help="End after this many attempts.")
 def work_command(until_empty: bool, max_tasks: int | None, **options: Any) -> None:
-    """Take ready tasks one at a time, give each to a command or a model, and deliver its result.
+    """Take ready tasks one at a time, give each to an agent or a model, and deliver its result.
 
     In a repository that has a tally.toml, that says how, and each attempt gets a worktree. A
     command also gets TALLY_TASK_ID and TALLY_REASON, and may write {"notes", "summary",
-    "question"} to the file $TALLY_RESULT. It runs as you: this is no sandbox.
+    "question"} to the file $TALLY_RESULT. Unless a sandbox is on, it runs as you.
     """
     client = open_client()
     setup = WorkerSetup(client, options, options["from_guests"])

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlencode, urlsplit
 from tallyboard.client.keyring import SavedKey
 from tallyboard.core import config
 from tallyboard.core.errors import TallyError
-from tallyboard.core.sessions import joining, session_key
+from tallyboard.core.sessions import is_an_attempts, joining, session_key
 
 Send = Callable[[str, str, dict[str, Any]], Any]
 """Sends a route's fields under a key, and returns the answer's JSON."""
@@ -26,6 +26,12 @@ class Connection:
         self.board = url or str(settings["db"])
         self.session: str | None = None
         """The session to act as, instead of the user."""
+
+    def act_as(self, session: str) -> None:
+        self.session = None if is_an_attempts(self.users_key) else session
+
+    def name(self) -> str:
+        return self.session or str(self.call("GET /v1/me")["name"])
 
     def call(self, route: str, /, **fields: Any) -> Any:
         fields = {name: value for name, value in fields.items() if value is not None}
@@ -44,7 +50,8 @@ class Connection:
         return self._send(route, self.users_key, fields)
 
     def join(self) -> None:
-        self._send("POST /v1/sessions", self.users_key, joining(self.users_key, self.session or ""))
+        if self.session:
+            self._send("POST /v1/sessions", self.users_key, joining(self.users_key, self.session))
 
 
 def _over_http(url: str) -> Send:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tallyboard.client.git import git_bytes, locate
-from tallyboard.client.hosts import VARIABLE, Host, Session, enclosing_session
+from tallyboard.client.hosts import NO_SESSION, VARIABLE, Host, Session, enclosing_session
 from tallyboard.client.keyring import digest, make_private_folder
 from tallyboard.client.projects import Projects
 from tallyboard.core.sessions import notice
@@ -28,23 +28,30 @@ class Hook:
             connection.call_as_user, self._home, connection.board, connection.users_key
         )
         self._session = Session.under(connection.users_key, connection.session or "")
-        self._told = self._home / "sessions" / f"{connection.session}.told"
+        own = connection.session or digest(connection.users_key)
+        self._told = self._home / "sessions" / f"{own}.told"
 
     def session_start(self, event: Event) -> dict[str, Any]:
         # Before any call, so that the agent's processes agree even if the board is down just now.
-        (host := Host.of_this_process(self._home)).note(self._session)
-        named = f"{self._session}:{host.id}"
+        named = self._make_known() if self._connection.session else NO_SESSION
         self._told.unlink(missing_ok=True)  # A compacted or resumed agent has forgotten.
-        if variables := os.environ.get("CLAUDE_ENV_FILE"):
-            with Path(variables).open("a") as file:
-                print(f"\nexport {VARIABLE}={named}", file=file)
         project = self._project or self._projects.of(event.folder)
         self._connection.join()  # Most are new, and finding that out would cost a round trip.
         unread = self._connection.call("POST /v1/me/heartbeat")["unread"]
         brief = self._connection.call("GET /v1/brief", project=project, max_tokens=BRIEF_TOKENS)
-        said = [] if brief["empty"] else [f"You are {self._session.name} on Tallyboard. {DATA}"]
+        said = (
+            [] if brief["empty"] else [f"You are {self._connection.name()} on Tallyboard. {DATA}"]
+        )
         text = _joined([*said, brief["text"] * bool(said), notice(unread)])
         return event.telling(text, {VARIABLE: named})
+
+    def _make_known(self) -> str:
+        (host := Host.of_this_process(self._home)).note(self._session)
+        named = f"{self._session}:{host.id}"
+        if variables := os.environ.get("CLAUDE_ENV_FILE"):
+            with Path(variables).open("a") as file:
+                print(f"\nexport {VARIABLE}={named}", file=file)
+        return named
 
     def pre_edit(self, event: Event) -> dict[str, Any]:
         located = [locate(path, event.folder) for path in event.files()]
@@ -62,14 +69,15 @@ class Hook:
     def session_end(self, event: Event) -> dict[str, Any]:
         self._told.unlink(missing_ok=True)
         Host.of_this_process(self._home).forget(self._session)
-        self._connection.call("POST /v1/me/depart")
+        if self._connection.session:
+            self._connection.call("POST /v1/me/depart")
         return {}
 
     def pre_commit(self) -> list[str]:
         """Why the staged files may not be committed."""
         session = enclosing_session(self._home)
         if session and session.is_under(self._connection.users_key):
-            self._connection.session = session.name
+            self._connection.act_as(session.name)
         here = Path.cwd()
         # `git commit -a` stages into an index of its own.
         index = {name: os.environ[name] for name in ["GIT_INDEX_FILE"] if name in os.environ}
@@ -92,7 +100,7 @@ class Hook:
         refusals = []
         for project, path in files:
             if held := self._exclusive_claims(project, scope=path):
-                me = self._connection.session or self._connection.call("GET /v1/me")["name"]
+                me = self._connection.name()
                 refusals += [
                     one_line(f"Tallyboard: {each['agent']} has an exclusive claim on {path}.")
                     for each in held

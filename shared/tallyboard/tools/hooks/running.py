@@ -6,6 +6,7 @@ import signal
 import sys
 from typing import Any
 
+from tallyboard.core.config import attempts_board
 from tallyboard.core.sessions import session_name
 from tallyboard.tools.hooks.connection import Connection, read_settings
 from tallyboard.tools.hooks.dialects import Event
@@ -36,7 +37,7 @@ def run(name: str, label: str, flags: dict[str, Any], verbose: bool = False) -> 
     """Returns the exit code, which is 0 unless a commit is refused."""
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
     try:
-        settings = read_settings(flags)
+        settings = read_settings(flags := flags | attempts_board())
         is_remote = settings.get("url") or "://" in settings["db"]
         patience = PATIENCE_SECONDS if is_remote else FILE_PATIENCE_SECONDS
         signal.setitimer(signal.ITIMER_REAL, 0 if verbose else patience)
@@ -45,7 +46,7 @@ def run(name: str, label: str, flags: dict[str, Any], verbose: bool = False) -> 
             return _refuse_commit(Hook(connection, settings).pre_commit())
         usual_name, act = EVENTS[name]
         event = Event(json.load(sys.stdin.buffer), usual_name)
-        connection.session = session_name(label, event.session_id)
+        connection.act_as(session_name(label, event.session_id))
         if answer := act(Hook(connection, settings), event):
             print(json.dumps(answer), flush=True)
     except Exception:

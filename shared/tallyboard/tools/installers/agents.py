@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tallyboard.client.git import git
+from tallyboard.core.config import ATTEMPT_VARIABLE
 from tallyboard.core.errors import TallyError
 from tallyboard.tools.installers.edits import Edits, Table
 
@@ -127,7 +128,7 @@ class Installation:
         if self.client == "cursor":  # It does not always start a server in the workspace.
             args += ["--folder", "${workspaceFolder}"]
         if self.client == "codex":  # It passes on only the variables that are named.
-            more = {"env_vars": ["TALLY_KEY", "TALLY_DB", "TALLY_DB_TOKEN"]}
+            more = {"env_vars": ["TALLY_KEY", "TALLY_DB", "TALLY_DB_TOKEN", ATTEMPT_VARIABLE]}
         else:
             more = {}
         known = table.get(name, {}).get(SERVER, {})

@@ -1,6 +1,7 @@
 """Protected paths: those whose change needs the operator or an approver."""
 
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 
 from tallyboard.fleet.config import FILE_NAME
 from tallyboard.fleet.workspace.furnishing import INCLUDE_FILE
@@ -12,6 +13,11 @@ CI = """.github/workflows .github/actions .gitea/workflows .forgejo/workflows /.
 AGENTS = """.claude .codex .gemini .cursor .opencode opencode.json* .mcp.json .vscode/mcp.json
     .github/hooks"""
 BUILT_IN = (f"/{FILE_NAME}", f"/{INCLUDE_FILE}", *CI.split(), *AGENTS.split())
+
+
+def is_an_agents_setting(name: str) -> bool:
+    """`name` is one part of a path."""
+    return any(fnmatchcase(name.lower(), pattern) for pattern in AGENTS.split())
 
 
 def protected_changes(git: Git, before: str, after: str, patterns: Iterable[str]) -> list[str]:

@@ -1,0 +1,82 @@
+"""What an agent reviewer needs, besides a duty and the verdicts that anyone can give."""
+
+from tallyboard.board.landing.lander import NAMED, note_landings
+from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.tasks.access import find_task
+from tallyboard.board.tasks.approvals import with_its_task
+from tallyboard.board.tasks.filters import IN_PLAN
+from tallyboard.board.tasks.gates import APPROVERS
+from tallyboard.board.tasks.models import Delivery, OneTask
+from tallyboard.board.tasks.queueing import (
+    AWAITS_AN_AGENT,
+    DELIVERED_TO_LAND,
+    IS_IN_REVIEW,
+    MUST_LAND,
+    PERSON,
+    QUEUED,
+    WEIGHT_NEEDED,
+)
+from tallyboard.board.tasks.view import DELIVERY
+from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
+from tallyboard.core.kernel.fields import Key, Notes, Reference, Request, Result, Word
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.masking import masked
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.store.guards import Guard, refuse
+
+MAX_LISTED = 64
+
+
+class ListReviews(Request):
+    project: Key | None = None
+    plan: Reference | None = None
+
+
+class WantedReview(Result):
+    task: int
+    delivery_id: str
+
+
+class WantedReviews(Result):
+    items: list[WantedReview]
+    """At most 64, most urgent and then oldest first."""
+
+
+class ReferDelivery(OneTask):
+    delivery_id: Word
+    notes: Notes
+    """Why no agent settled it."""
+
+
+_THIS = with_its_task(NAMED)
+WAITS_FOR_APPROVAL = Guard(
+    f"EXISTS (SELECT 1 {_THIS} AND t.number = @task AND d.pending AND {MUST_LAND}"
+    f" AND NOT ({QUEUED}))",
+    refuse("CONFLICT", "Task {task} has no delivery {delivery_id} that waits for an approval."),
+)
+
+
+@operation("GET /v1/reviews", role=Role.MEMBER)
+def list_reviews(batch: ReadBatch, request: ListReviews) -> Answer[WantedReviews]:
+    """List the deliveries that wait for an agent's review. Take the duty `review-TASK` first."""
+    batch.bind(project=request.project, plan=request.plan)
+    conditions = [AWAITS_AN_AGENT, f"NOT {IS_IN_REVIEW}"]
+    conditions += [f"j.key = {PROJECT_KEY}"] * bool(request.project)
+    conditions += [IN_PLAN] * (request.plan is not None)
+    source = f"""{DELIVERED_TO_LAND} AND {" AND ".join(conditions)}
+        ORDER BY t.priority, d.number LIMIT {MAX_LISTED}"""
+    items = json_array(json_object(task="t.number", delivery_id="d.id"), source)
+    return Answer(WantedReviews, json_object(items=items))
+
+
+@operation("POST /v1/tasks/{task}/refer", role=Role.MEMBER)
+def refer_delivery(batch: WriteBatch, request: ReferDelivery) -> Answer[Delivery]:
+    """Leave the verdict on a delivery to a person. No agent's approval will land it."""
+    batch.bind(delivery_id=request.delivery_id, notes=masked(request.notes, batch.settings))
+    find_task(batch, request.task)
+    batch.require(WAITS_FOR_APPROVAL)
+    source = f"{_THIS} AND {WEIGHT_NEEDED} < {PERSON}"
+    body = json_object(delivery_id="d.id", cause="'referred'", notes=":notes", to=APPROVERS)
+    batch.record("task.held", "t.id", body, source, parent="d.seq")
+    note_landings(batch, source, weight_needed=str(PERSON), cause="'referred'", notes=":notes")
+    return Answer(Delivery, f"(SELECT {DELIVERY} FROM delivery d WHERE d.number = {NAMED})")

@@ -1,0 +1,1 @@
+"""Driving a coding agent through the Agent Client Protocol."""

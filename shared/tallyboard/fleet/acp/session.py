@@ -1,0 +1,179 @@
+"""One session with an agent: opening or resuming it, and taking turns."""
+
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import acp
+from acp import schema
+
+from tallyboard.board.tasks.reports import Spent
+from tallyboard.core.errors import TallyError
+from tallyboard.core.version import VERSION
+from tallyboard.fleet.acp.failures import CUT_OFF, CutOff, LoggedOut, failure_in, failure_of
+from tallyboard.fleet.acp.permissions import Permissions
+from tallyboard.fleet.acp.process import AgentProcess
+from tallyboard.fleet.acp.tool_calls import dig
+from tallyboard.fleet.acp.transcript import Transcript
+from tallyboard.fleet.faults import AttemptFailed, CommandFailed, Outage
+from tallyboard.fleet.known_agents import KnownAgent
+
+T = TypeVar("T")
+Server = schema.McpServerStdio | schema.HttpMcpServer
+
+PROTOCOL_VERSION = 1
+MAX_REFUSED_TURNS = 5
+AFTER_A_REFUSAL = "That is not allowed here, and nobody can allow it now. Go on without it."
+
+
+@dataclass
+class Session:
+    """It is also the client that the SDK hands the agent's messages to."""
+
+    process: AgentProcess
+    known: KnownAgent | None
+    transcript: Transcript
+    permissions: Permissions
+    spend: Callable[[Spent], None]
+    id: str = ""
+    cost: float = 0
+    """In USD, as the agent last gave it: for the whole session, earlier processes included."""
+    is_logged_out: bool = False
+    takes_http_servers: bool = False
+    _can_load: bool = False
+    _is_replaying: bool = False
+    _options: list[Any] = field(default_factory=list)
+
+    @property
+    def login_step(self) -> str:
+        return self.known.login_step if self.known else "Log in to it by hand."
+
+    def greet(self) -> None:
+        us = schema.Implementation(name="tallyboard", version=VERSION)
+        try:
+            hello = self._ask(self.process.agent.initialize(PROTOCOL_VERSION, client_info=us))
+        except CommandFailed as failure:
+            raise Outage(f"The agent did not start. {failure}") from None
+        if hello.protocol_version != PROTOCOL_VERSION:
+            raise Outage(f"The agent speaks version {hello.protocol_version} of ACP, and not 1.")
+        if able := hello.agent_capabilities:
+            self._can_load = bool(able.load_session)
+            self.takes_http_servers = bool(able.mcp_capabilities and able.mcp_capabilities.http)
+
+    def open(self, folder: Path, servers: list[Server]) -> None:
+        opened = self._ask(self.process.agent.new_session(str(folder), mcp_servers=[*servers]))
+        self.id, self.cost, self._options = opened.session_id, 0, opened.config_options or []
+
+    def resume(self, folder: Path, servers: list[Server], earlier: str, cost: float) -> None:
+        """Raises `AttemptFailed` if it cannot."""
+        if not self._can_load:
+            raise AttemptFailed("The agent cannot load a session.")
+        self._is_replaying = True
+        try:
+            loaded = self._ask(self.process.agent.load_session(str(folder), earlier, [*servers]))
+        except LoggedOut:
+            raise
+        except Outage as failure:
+            raise AttemptFailed(str(failure)) from None
+        finally:
+            self._is_replaying = False
+        self.id, self.cost, self._options = earlier, cost, loaded.config_options or []
+
+    def set_up(self, is_sandboxed: bool, model: str | None) -> None:
+        """An agent starts in whichever mode its settings say, which may be one that never asks."""
+        agent, known = self.process.agent, self.known
+        if known:
+            mode = known.sandboxed_mode if is_sandboxed else known.asking_mode
+            try:
+                self._ask(agent.set_session_mode(self.id, mode))
+            except CommandFailed as failure:
+                raise Outage(f"The agent would not take the mode `{mode}`. {failure}") from None
+        if not model or (known and known.model_variable):
+            return
+        offered = (x.id for x in self._options if "model" in (x.category, x.id))
+        if option := next(offered, None):  # Without one, the model is only recorded.
+            try:
+                self._ask(agent.set_config_option(option, self.id, model))
+            except CommandFailed as failure:
+                message = f"The agent has no model {model!a}. Check its name. {failure}"
+                raise TallyError("INVALID_BODY", message) from None
+
+    def turn(self, text: str, timeout: float | None) -> str:
+        """Returns its last words, if it finished."""
+        watch, deadline = self.process.watch, time.monotonic() + (timeout or float("inf"))
+
+        def watch_the_time_too() -> None:
+            watch()
+            if time.monotonic() > deadline:
+                raise CommandFailed(f"The agent timed out after {timeout:g} s.")
+
+        self.process.watch = watch_the_time_too
+        try:
+            for _ in range(MAX_REFUSED_TURNS):
+                refusals = len(self.permissions.refused)
+                why = self._prompt(text)
+                if why != "cancelled" or refusals == len(self.permissions.refused):
+                    break
+                text = AFTER_A_REFUSAL  # Codex takes a refusal as a call to stop.
+        finally:
+            self.process.watch = watch
+        if self.transcript.has_failed:
+            raise failure_in(self.transcript.last_notice, self.login_step)
+        if why != "end_turn":
+            raise CutOff(f"The agent {CUT_OFF[why]}.\n{self.transcript.last_words[-1000:]}".strip())
+        return self.transcript.last_words
+
+    def _prompt(self, text: str) -> str:
+        async def prompt() -> str:
+            ended = await self.process.agent.prompt(self.id, [acp.text_block(text)])
+            if usage := ended.usage:  # Agents differ on whether `input_tokens` has the cached ones.
+                made = usage.output_tokens
+                given = max(usage.total_tokens - made, usage.input_tokens)
+                self.spend(Spent.within_limits(input_tokens=given, output_tokens=made))
+            return ended.stop_reason
+
+        self.transcript.begin_turn()
+        try:
+            return self._ask(prompt(), lambda: self.process.agent.cancel(self.id))
+        finally:
+            self.transcript.end_turn()
+
+    def _ask(self, request: Coroutine[Any, Any, T], cancel: Callable[[], Any] | None = None) -> T:
+        try:
+            return self.process.wait(request, cancel)
+        except acp.RequestError as error:
+            raise failure_of(error, self.login_step) from None
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        if self._is_replaying or not self.id:
+            return
+        self.transcript.hear(update)
+        cost = update.cost if isinstance(update, schema.UsageUpdate) else None
+        if cost and cost.currency.upper() == "USD" and cost.amount >= 0:
+            earlier = self.cost if cost.amount >= self.cost else 0  # It has begun to count anew.
+            self.spend(Spent.within_limits(cost_usd=cost.amount - earlier))
+            self.cost = cost.amount
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        """Once only, if that is offered: a lasting answer is written to the user's settings."""
+        is_granted = self.permissions.grants(self.transcript.use_of(tool_call))
+        if not is_granted:
+            self.transcript.line("  (refused: it is not allowed outside a sandbox)")
+        for kind in ("allow_once", "allow_always") if is_granted else ("reject_once",):
+            if chosen := next((each for each in options if each.kind == kind), None):
+                outcome = schema.AllowedOutcome(option_id=chosen.option_id)
+                return schema.RequestPermissionResponse(outcome=outcome)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome())
+
+    async def ext_notification(self, method: str, params: dict[str, Any]) -> None:
+        """Claude Code opens a session with no login, and says so only in this way."""
+        if method == "auth/status_update":
+            self.is_logged_out = dig(params, "authStatus", "kind") == "none"

@@ -1,0 +1,120 @@
+"""A worker's other job under `review = "agent"`: taking deliveries to review, as another member."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tallyboard.board.landing.reviews import WantedReview
+from tallyboard.board.tasks.holds import MAX_FREE_TRIES
+from tallyboard.board.tasks.models import Delivery, Task
+from tallyboard.board.tasks.queueing import REVIEW_DUTY
+from tallyboard.client.client import Client
+from tallyboard.client.git import GitFailed
+from tallyboard.core.errors import TallyError
+from tallyboard.core.terminal import inert, one_line
+from tallyboard.fleet.duty import DutyLost, HeldDuty, holding
+from tallyboard.fleet.faults import AttemptFailed, Interrupted, Outage
+from tallyboard.fleet.review.review import Review
+from tallyboard.fleet.review.verdicts import MAX_NOTES, Verdict
+from tallyboard.fleet.terms import Terms
+from tallyboard.fleet.worker.loop import Shift
+from tallyboard.fleet.workspace.workspaces import Workspaces
+
+OVERTAKEN = ("CONFLICT", "NOT_YOURS", "FORBIDDEN")
+"""What the board answers if someone has judged, edited or closed the task meanwhile."""
+
+
+@dataclass
+class Reviewer:
+    member: Callable[[], Client]
+    """The reviewer's own client. It joins the board when it is first needed."""
+    shifts: list[Shift]
+    workspaces: Workspaces
+    terms: Terms
+    plan: str | int | None
+    duty_seconds: int
+    say: Callable[[str], None]
+    stop: threading.Event
+    _free_tries: Counter[str] = field(default_factory=Counter)
+
+    def take_one(self) -> bool:
+        if not (shift := next((x for x in self.shifts if not x.outages.seconds_left()), None)):
+            return False
+        for wanted in self._wanted():
+            with holding(
+                self.member(), f"{REVIEW_DUTY}{wanted.task}", None, self.duty_seconds
+            ) as duty:
+                if duty:
+                    self._review(shift, wanted, duty)
+                    return True
+        return False
+
+    def _wanted(self) -> list[WantedReview]:
+        return self.terms.client.list_reviews(project=self.terms.project, plan=self.plan).items
+
+    def _review(self, shift: Shift, wanted: WantedReview, duty: HeldDuty) -> None:
+        def watch() -> None:
+            if self.stop.is_set():
+                raise Interrupted
+            duty.check()
+
+        client, workspaces = self.member(), self.workspaces
+        details = client.get_task(task=wanted.task)
+        task, delivery = details.task, details.deliveries[-1]
+        landing = delivery.landing if delivery.id == wanted.delivery_id else None
+        if not landing or landing.state != "waiting" or landing.cause:
+            return  # Another reviewer has finished it since it was listed.
+        tip = workspaces.base.fetch(workspaces.branch_of(task.number, task.id).refspec)
+        land = tip.config.land if tip.config and tip.is_committed else None
+        if not land or land.review != "agent":
+            self.terms.record(tip)
+            self._settle(task, delivery, Verdict(None, "tally.toml asks for a person's review."))
+            return
+        executor = shift.recipe.policy.tiers["capable"]
+        review = Review(
+            client, shift.recipe, workspaces, executor, task, delivery, duty.fence, watch
+        )
+        self.say(f"Task {task.number} is being reviewed by {executor.label}.")
+        try:
+            verdict = review.run(tip)
+        except (Interrupted, DutyLost):
+            return
+        except (AttemptFailed, GitFailed) as failure:
+            verdict = Verdict(None, str(failure))
+        except Outage as outage:
+            self._free_tries[delivery.id] += 1
+            until = shift.outages.pause(str(outage), outage.retry_after)
+            shift.trouble.report("paused", f"The reviewer is held up. {outage}", until)
+            self.say(one_line(f"Task {task.number}'s review is put off: {outage}"))
+            if self._free_tries[delivery.id] < MAX_FREE_TRIES:
+                return
+            verdict = Verdict(None, str(outage))
+        else:
+            if shift.outages.succeeded(task.id):
+                shift.trouble.clear()
+        self._settle(task, delivery, verdict)
+
+    def _settle(self, task: Task, delivery: Delivery, verdict: Verdict) -> None:
+        client, notes = self.member(), inert(verdict.notes)
+        try:
+            if verdict.approves:
+                outcome = "approved"
+                client.accept_task(
+                    task=task.id,
+                    delivery_id=delivery.id,
+                    revision=task.revision,
+                    notes=notes[-MAX_NOTES:] or None,
+                )
+            elif verdict.approves is False:
+                outcome, notes = "rejected", notes[-MAX_NOTES:] or "The reviewer gave no reason."
+                client.reject_task(task=task.id, delivery_id=delivery.id, notes=notes)
+            else:
+                outcome = "left to a person"
+                notes = f"The agent reviewer gave no clear verdict. {notes[-800:]}".strip()
+                client.refer_delivery(task=task.id, delivery_id=delivery.id, notes=notes)
+        except TallyError as error:
+            if error.code not in OVERTAKEN:
+                raise
+            outcome, notes = "not judged", error.message
+        self.say(one_line(f"Task {task.number} {outcome} on review. {notes[:300]}").strip())

@@ -1,0 +1,1 @@
+"""Running a command where it can reach only its workspace."""

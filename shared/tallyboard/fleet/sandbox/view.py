@@ -1,0 +1,135 @@
+"""Which of the machine's files a sandbox shows: the system, the programs on PATH, and no more."""
+
+import os
+import shlex
+import site
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from tallyboard.fleet.known_agents import AGENTS
+
+SYSTEM = """/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix /snap /gnu
+    /run/current-system"""
+# What many unrelated things share, so that a program in one is no reason to show it all.
+COMMON = "/tmp /var /var/lib /var/tmp /run /mnt /media /srv"
+COMMON_IN_HOME = ".local .local/share .local/state .config .cache Desktop Documents Downloads"
+SECRETS = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private"
+SECRETS_IN_HOME = """.ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc
+    .config/gh .config/glab-cli .config/tea .config/gcloud .config/git .cargo/credentials
+    .cargo/credentials.toml .gem/credentials"""
+VERSION_MANAGERS = """.rustup .pyenv .rbenv .asdf .tool-versions .volta .sdkman .local/share/mise
+    .config/mise .local/share/uv/python"""
+"""Each looks under $HOME for the programs that it runs."""
+NAMING_VARIABLES = """SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT
+    NODE_EXTRA_CA_CERTS JAVA_HOME GOROOT RUSTUP_HOME"""
+PROGRAM_FOLDERS = ("bin", ".bin", "sbin", "shims")
+
+
+class Mount(NamedTuple):
+    target: Path
+    source: Path | None
+    """None hides what is at the target."""
+    is_writable: bool = False
+
+
+def shown(path: Path, is_writable: bool = False) -> Mount:
+    return Mount(path, path, is_writable)
+
+
+def _paths(names: str, folder: Path = Path("/")) -> list[Path]:
+    return [folder / name for name in names.split()]
+
+
+def linked_from_home(home: Path) -> list[Path]:
+    """What a sandbox's own $HOME must lead to."""
+    wanted = [*_paths(VERSION_MANAGERS, home), Path(site.getusersitepackages())]
+    return [path for path in wanted if path.exists()]
+
+
+def _is_common(path: Path, home: Path) -> bool:
+    real = path.resolve()
+    common = (*_paths(COMMON), *_paths(COMMON_IN_HOME, home))
+    return home.resolve().is_relative_to(real) or any(real == each.resolve() for each in common)
+
+
+def _installations(programs: Iterable[Path], home: Path) -> Iterator[Path]:
+    """Each program or folder of them, what is installed beside it, and the same for its links."""
+    queue = list(programs)
+    seen = set(queue)
+    for path in queue:
+        folder = path if path.is_dir() else path.parent
+        is_of_programs = folder.name in PROGRAM_FOLDERS
+        near = (path, folder, folder.parent) if is_of_programs else (path,)
+        yield from (each for each in near if not _is_common(each, home))
+        with suppress(OSError):
+            for link in (x for x in _listed(path, folder, is_of_programs) if x.is_symlink()):
+                target = Path(os.path.normpath(link.parent.resolve() / link.readlink()))
+                if target not in seen and target.is_file() and not _is_the_systems(target):
+                    seen.add(target)
+                    queue.append(target)
+                    yield from [target.parent] * (not _is_common(target.parent, home))
+
+
+def _listed(path: Path, folder: Path, is_of_programs: bool) -> Iterable[Path]:
+    """A script in a virtual environment runs the `python` beside it, which is a link."""
+    if path == folder:
+        return folder.iterdir()
+    return [path, *folder.glob("python*")] if is_of_programs else [path]
+
+
+def _is_the_systems(path: Path) -> bool:
+    return f"/{path.parts[1]}" in SYSTEM.split() and not path.is_symlink()
+
+
+@cache
+def _programs(search_path: str, home: Path) -> list[Path]:
+    folders = [Path(os.path.normpath(x)) for x in search_path.split(os.pathsep) if x[:1] == "/"]
+    packages = (find_spec(name) for name in ("tallyboard", "tallyboard_site"))
+    own = [Path(spec.origin).parents[1] for spec in packages if spec and spec.origin]
+    on_path = [each for each in folders if each.is_dir() and not _is_common(each, home)]
+    found = _installations([*on_path, Path(sys.executable)], home)
+    return [*found, *own, Path(sys.prefix), Path(sys.base_prefix), *linked_from_home(home)]
+
+
+def named_in(script: str, home: Path) -> list[Path]:
+    """The files that the user's own command names by their whole paths."""
+    with suppress(ValueError, OSError, RuntimeError):
+        words = [Path(x).expanduser() for x in shlex.split(script) if x.startswith(("/", "~/"))]
+        files = [each for each in words if each.is_file() and each.parts[1] not in ("dev", "proc")]
+        return list(_installations(files, home))
+    return []
+
+
+def view(
+    environment: Mapping[str, str], script: str, hidden: Iterable[Path], listed: list[Mount]
+) -> list[Mount]:
+    """In the order in which to mount them. What is `listed` is shown even if it is secret."""
+    home = Path.home()
+    named = [Path(environment.get(name, "")) for name in NAMING_VARIABLES.split()]
+    wanted = [
+        *_paths(SYSTEM),
+        Path("/etc/resolv.conf").resolve(),
+        *_programs(environment.get("PATH", ""), home),
+        *(each for each in named if each.is_absolute() and not _is_common(each, home)),
+        *named_in(script, home),
+    ]
+    visible = {x for path in wanted if path.exists() for x in (path, path.resolve())}
+    secrets = [*hidden, *_paths(SECRETS), *_paths(SECRETS_IN_HOME, home), home]
+    secrets += [agent.folder(environment) for agent in AGENTS.values()]
+    mounts = {path: shown(path) for path in visible}
+    for secret in {each.resolve() for each in secrets if os.path.exists(each)}:  # noqa: PTH110
+        for path in (x for x in visible if secret.is_relative_to(x.resolve())):
+            place = path / secret.relative_to(path.resolve())
+            mounts[place] = Mount(place, None)
+    needed = [each for each in mounts.values() if _changes_the_view(each, mounts)]
+    return sorted([*needed, *listed], key=lambda each: len(each.target.parts))
+
+
+def _changes_the_view(mount: Mount, mounts: Mapping[Path, Mount]) -> bool:
+    above = next((mounts[each] for each in mount.target.parents if each in mounts), None)
+    return bool(mount.source) != bool(above and above.source)

@@ -1,0 +1,44 @@
+"""Telling the board what tally.toml says of a project, so that it holds on every machine."""
+
+from dataclasses import dataclass
+
+from tallyboard.board.tasks.spending import CapFields
+from tallyboard.client.client import Client
+from tallyboard.fleet.workspace.base import Base, Tip
+
+
+def unseen_cost(agent: str) -> str:
+    return (
+        f"{agent} reports no cost, so `max_cost` and `max_task_cost` cannot see what it spends. "
+        "Set `max_tokens` too."
+    )
+
+
+@dataclass
+class Terms:
+    client: Client
+    project: str
+    base: Base
+    _caps: CapFields | None = None
+
+    @property
+    def has_a_money_cap(self) -> bool:
+        return bool(self._caps and (self._caps.max_cost or self._caps.max_task_cost))
+
+    def record(self, tip: Tip) -> None:
+        """Under `[land]`, the board must know that the project lands before any work is taken."""
+        if tip.config and (land := tip.config.land):
+            name = f"{land.remote}/{land.base}" if land.remote else land.base
+            review = land.review if tip.is_committed and name == str(self.base) else "human"
+            self.client.start_landing(project=self.project, base=name, review=review)
+        self.record_caps(tip)
+
+    def record_caps(self, tip: Tip) -> None:
+        """Only if they have changed. A file that is not on the base yet can lift none."""
+        if not tip.config:
+            return
+        given = tip.config.work.model_dump(include=set(CapFields.model_fields))
+        if (caps := CapFields(**given)) != self._caps:
+            if tip.is_committed or any(given.values()):
+                self.client.set_caps(project=self.project, **given)
+            self._caps = caps

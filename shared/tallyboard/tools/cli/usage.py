@@ -1,0 +1,112 @@
+"""`tally usage`."""
+
+import re
+import time
+from datetime import datetime
+from typing import Any
+
+import click
+
+from tallyboard.board.tasks.spending import Caps
+from tallyboard.board.tasks.usage import MAX_ROWS, UsageReport, UsageTotal
+from tallyboard.core.kernel.fields import Result
+from tallyboard.core.terminal import one_line
+from tallyboard.tools.cli.commands import Command
+from tallyboard.tools.cli.connection import open_client, say
+from tallyboard.tools.cli.options import given
+from tallyboard.tools.cli.output import Output, output_options, readable
+from tallyboard.tools.cli.project_choice import in_project, project_options
+
+GROUPS = ("project", "agent", "model", "task", "day")
+SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+TASKS_SHOWN = 10
+
+
+class Row(Result):
+    by: str
+    name: str
+    attempts: int
+    input_tokens: str
+    output_tokens: str
+    cost: str
+
+
+class GroupedTotal(UsageTotal):
+    by: str
+
+
+def _moment(ctx: click.Context, option: click.Parameter, text: str | None) -> int:
+    if text is None:
+        return 0
+    if span := re.fullmatch(r"(\d{1,9}) ?([mhdw])", text.strip().lower()):
+        return max(int(time.time()) - int(span[1]) * SECONDS[span[2]], 0)
+    try:
+        return max(int(datetime.fromisoformat(text.strip()).timestamp()), 0)
+    except (ValueError, OverflowError):
+        raise click.BadParameter("give a span such as 12h or 7d, or a date: 2030-01-31.") from None
+
+
+@click.command("usage", cls=Command)
+@project_options
+@click.option("--task", help="Only this task's attempts and reviews.")
+@click.option("--since", callback=_moment, metavar="WHEN", help="Such as 12h, 7d or a date.")
+@click.option("--by", type=click.Choice(GROUPS), help="List only this total, in full.")
+@output_options
+def usage_command(
+    out: Output, task: str | None, since: int, by: str | None, **options: Any
+) -> None:
+    """Total the tokens and money that attempts reported, by project, agent, model, task and day.
+
+    A figure that ends in + leaves out attempts that did not report it. Days are in UTC.
+    """
+    client, filters = open_client(), given(options)
+    project = filters.get("project") if task else in_project(client, filters).get("project")
+    report = client.get_usage(project=project, task=task, since=since)
+    groups = {name: getattr(report, f"by_{name}") for name in ([by] if by else GROUPS)}
+    if out.for_people:
+        _show(out, report, groups, TASKS_SHOWN if not by else MAX_ROWS)
+    elif out.format in ("json", "yaml") and not by:
+        out.one(report)
+    else:
+        rows = [GroupedTotal(by=name, **dict(x)) for name, each in groups.items() for x in each]
+        out.many(rows, GroupedTotal, "")
+
+
+def _show(out: Output, report: UsageReport, groups: dict[str, list[UsageTotal]], most: int) -> None:
+    if total := report.total if report.total.attempts else None:
+        rows = [_row(name, x) for name, each in groups.items() for x in each[:most]]
+        out.many([*rows, _row("total", total)], Row, " ".join(Row.model_fields))
+    else:
+        say("No attempt has run.")
+    for name, each in groups.items():
+        if len(each) > most:
+            say(f"Only {most} are listed by {name}. `--by {name}` lists up to {MAX_ROWS}.")
+    for caps in report.caps:
+        click.echo(one_line(_caps(caps)))
+    if total and total.without_cost and any(x.max_cost or x.max_task_cost for x in report.caps):
+        say(f"A cap on money cannot see the {total.without_cost} that reported no cost.")
+
+
+def _row(by: str, total: UsageTotal) -> Row:
+    def figure(value: float | None, form: str, left_out: int) -> str:
+        return "unknown" if value is None else form.format(value) + "+" * bool(left_out)
+
+    dollars = "${:,.4f}" if 0 < (total.cost_usd or 0) < 0.1 else "${:,.2f}"
+    return Row(
+        by=by,
+        name=total.name or ("" if by == "total" else "none" if by == "project" else "unknown"),
+        attempts=total.attempts,
+        input_tokens=figure(total.input_tokens, "{:,}", total.without_tokens),
+        output_tokens=figure(total.output_tokens, "{:,}", total.without_tokens),
+        cost=figure(total.cost_usd, dollars, total.without_cost),
+    )
+
+
+def _caps(caps: Caps) -> str:
+    parts = [
+        caps.max_cost and f"${caps.max_cost:,.2f} in 24 hours",
+        caps.max_tokens and f"{caps.max_tokens:,} tokens in 24 hours",
+        caps.max_task_cost and f"${caps.max_task_cost:,.2f} for a task",
+    ]
+    held = f" Nothing starts before {readable('at', caps.until)}." if caps.until else ""
+    return f"{caps.project} may spend {', and '.join(str(x) for x in parts if x)}.{held}"
