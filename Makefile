@@ -7,7 +7,7 @@ PINS := infra/tallyboard_infra/requirements
 COMPILE := $(BIN)/uv pip compile --quiet --no-header --no-annotate --python $(BIN)/python
 FOR_LAMBDA := --python-version 3.13 --python-platform linux --constraints requirements.txt
 
-.PHONY: serve test test-slow test-deployed lint bench docs sqld tools lock install
+.PHONY: serve test test-slow test-deployed test-agents lint bench docs sqld tools lock install
 
 serve: $(READY)  ## Run a board from a local file. Options: make serve ARGS="--port 9000"
 	@$(BIN)/tally serve $(ARGS)
@@ -21,6 +21,10 @@ test-slow: $(READY)  ## Test the console in Chromium, under faults, and with mad
 
 test-deployed: $(READY)  ## Test the wheel, the bundle, the emulator, and deployment on moto.
 	$(BIN)/pytest -n auto -m deployed $(ARGS)
+
+test-agents: $(READY)  ## Fetch three coding agents into .tools, and test them on a scripted model.
+	$(BIN)/python -m tests.support.real_agents
+	$(BIN)/pytest -n auto -m agents $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -19,11 +19,17 @@ def commit_files(files, cwd="."):
     return git("rev-parse", "HEAD", cwd=cwd)
 
 
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(x)}" for key, x in value.items()) + "}"
+    return json.dumps(value)
+
+
 def configure(land=None, cwd=".", **work):
     """Commit a tally.toml."""
     tables = {"work": work} | ({} if land is None else {"land": land})
     text = "".join(
-        f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
+        f"[{name}]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
         for name, table in tables.items()
     )
     return commit_files({"tally.toml": text}, cwd)

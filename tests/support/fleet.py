@@ -2,7 +2,8 @@
 
 import secrets
 
-from tallyboard.core.sessions import joining, session_key
+from tallyboard.core.kernel.identity import hash_key
+from tallyboard.core.sessions import joining, new_attempt_key, session_key
 from tests.support.boards import Agent
 
 
@@ -34,3 +35,10 @@ def candidate_for(*deliveries, protected=False):
         "check": check,
         "ticket": ticket,
     }
+
+
+def attempt_on(worker, task, fence=1, name=None, **which):
+    """The agent of an attempt that `worker` runs."""
+    key, name = new_attempt_key(), name or f"task-{secrets.token_hex(4)}"
+    worker.do("session", task, fence=fence, name=name, key_sha256=hash_key(key), **which)
+    return Agent(worker.board, key, name)

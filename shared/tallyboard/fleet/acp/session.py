@@ -127,7 +127,7 @@ class Session:
 
     def _prompt(self, text: str) -> str:
         async def prompt() -> str:
-            ended = await self.process.agent.prompt(self.id, [acp.text_block(text)])
+            ended = await self.process.agent.prompt(self.id, [schema.TextContentBlock(text=text)])
             if usage := ended.usage:  # Agents differ on whether `input_tokens` has the cached ones.
                 made = usage.output_tokens
                 given = max(usage.total_tokens - made, usage.input_tokens)

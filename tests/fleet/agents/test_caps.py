@@ -1,0 +1,75 @@
+"""Caps on spending, as workers meet them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.support.checkouts import branch_of, configure, files_in, reporting
+from tests.support.commands import eventually, git, tally
+
+
+def test_at_a_cap_work_is_saved_and_nothing_starts_on_any_machine(
+    team, add, origin, other_clone, scripted, monkeypatch
+):
+    agent = scripted('write("half", "done"); cost(2.5); cancelled.wait(60)')
+    configure(land={}, acp=agent.command, max_cost=2)
+    git("push", "origin", "main")
+    first, second = add(), add()
+    assert "cap on spending" in tally("work", "--until-empty").err
+    assert "half" in files_in(branch_of(first))
+    monkeypatch.chdir(other_clone)
+    assert "cap" in tally("up", "--until-empty").err
+    assert [team.standing(task) for task in (first, second)] == [("open", 0)] * 2
+    assert len(agent.heard()) == 1
+    assert "$2.50, and `max_cost` is $2.00" in tally("needs").out
+    assert "Nothing starts before" in tally("usage").out
+
+
+def test_turn_that_reaches_a_cap_is_still_delivered_but_gets_no_second(team, add, scripted):
+    agent = scripted('write(os.environ["TALLY_TASK_ID"], "x"); tokens(900, 100)')
+    configure(acp=agent.command, max_tokens=1000)
+    tasks = add(), add()
+    tally("work", "--until-empty")
+    assert [team.status(task) for task in tasks] == ["delivered", "open"]
+
+
+def test_failed_check_is_not_sent_back_past_a_tasks_cap(team, add, scripted):
+    agent = scripted('write("broken", "x"); cost(turn)')
+    configure(acp=agent.command, check="! test -f broken", max_task_cost=1)
+    task = add()
+    tally("work", "--until-empty")
+    assert (team.needs(), team.standing(task)) == ([("cap", task)], ("open", 0))
+    assert len(agent.heard()) == 1
+
+
+def test_cap_that_is_raised_on_the_base_lets_a_waiting_worker_go_on(team, add, monkeypatch):
+    monkeypatch.setattr("tallyboard.fleet.worker.loop.CAPS_SECONDS", 0)
+    cmd = f"touch $TALLY_TASK_ID; {reporting(usage={'cost_usd': 1})}"
+    configure(cmd=cmd, max_cost=1)
+    tasks = add(), add()
+
+    def raise_it():
+        eventually(lambda: ("cap", None) in team.needs() and team.status(1) == "delivered")
+        configure(cmd=cmd, max_cost=5)
+
+    with ThreadPoolExecutor() as pool:
+        raising = pool.submit(raise_it)
+        tally("work", "--max-tasks", 2)
+        raising.result()
+    assert [team.status(task) for task in tasks] == ["delivered"] * 2
+
+
+def test_money_cap_that_cannot_see_the_agent_is_warned_of(add, scripted):
+    configure(acp=scripted('write("made", "x")').command, max_cost=20)
+    add()
+    assert "reports no cost" in tally("work", "--until-empty").err
+    assert "cannot see the 1 that reported no cost" in tally("usage").err
+    assert "only if it reports its cost" in tally("doctor").out
+
+
+def test_failed_commands_usage_is_totalled(add):
+    configure(cmd=f"{reporting(usage={'input_tokens': 1200, 'cost_usd': 0.5})}; exit 1")
+    add()
+    tally("work", "--max-tasks", 1)
+    rows = [line.split() for line in tally("usage", "--since", "1h").out.splitlines()]
+    assert [row[0] for row in rows[1:]] == ["project", "agent", "model", "task", "day", "total"]
+    assert rows[-1] == ["total", "1", "1,200", "unknown", "$0.50"]
+    assert "a span such as 12h" in tally("usage", "--since", "soon", code=2).err

@@ -1,0 +1,149 @@
+"""Claude Code, Codex and Gemini CLI themselves, against a scripted model on loopback."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import real_agents
+from tests.support.checkouts import configure, files_in
+from tests.support.commands import git, tally
+from tests.support.machine import lacking, need_bubblewrap
+from tests.support.model_server import (
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    BadKey,
+    Mcp,
+    ModelServer,
+    Say,
+    Shell,
+    UsageLimit,
+    Write,
+)
+
+pytestmark = [pytest.mark.agents, pytest.mark.parametrize("name", real_agents.AGENTS)]
+
+CHECK = "if grep -qs 'no colour' sign; then echo 'FAILED: the sign is blank'; exit 1; fi"
+
+
+@pytest.fixture
+def model(name, tmp_path, monkeypatch):
+    """The agent has a scratch home and a dummy key, and knows of no server but this one."""
+    if not real_agents.is_installed():
+        lacking("The coding agents are not installed. `make test-agents` fetches them.")
+    need_bubblewrap()
+    for variable in list(os.environ):
+        if variable.startswith(("GEMINI_", "GOOGLE_", "GITHUB_", "IS_SANDBOX", "CLAUDECODE")):
+            monkeypatch.delenv(variable)
+    with ModelServer() as server:
+        for variable, value in real_agents.environment(name, tmp_path / "user", server.url).items():
+            monkeypatch.setenv(variable, value)
+        yield server
+
+
+@pytest.fixture
+def project(name, model, origin):
+    def configure_(land=None, **work):
+        configure(land or {}, **{"agent": name, "sandbox": True, "check": CHECK} | work)
+        git("push", "origin", "main")
+
+    return configure_
+
+
+def in_order(turn, *actions):
+    return actions[min(len(turn.results), len(actions) - 1)]
+
+
+def test_edit_failed_check_question_and_answer_reach_the_base(
+    team, add, origin, project, model, log_of, tmp_path
+):
+    answered_in = []
+
+    def script(turn):
+        if "You are its reviewer" in turn.history:
+            return in_order(turn, Shell("cat sign"), Say("It is red.\nVERDICT: APPROVE"))
+        if "Crimson" in turn.prompt:
+            answered_in.append(turn.history)
+            paint = Shell("echo red > sign && git commit -qam Paint && tally task comment 1 Done")
+            return in_order(turn, paint, Say("The sign is red."))
+        if "FAILED: the sign is blank" in turn.prompt:
+            ask = Mcp("tallyboard", "ask_question", {"task": "1", "question": "Which colour?"})
+            return in_order(turn, ask, Say("I have asked."))
+        [workspace] = (x for x in (tmp_path / "home/worktrees").iterdir() if not x.suffix)
+        return in_order(turn, Write(workspace / "sign", "no colour\n"), Say("I made a sign."))
+
+    model.script = script
+    project({"review": "agent"})
+    task = add(title="Paint the sign")
+    tally("up", "--until-empty")
+    assert [(x.kind, x.reason) for x in team.list_needs().items] == [("question", "Which colour?")]
+    tally("task", "answer", task, "Crimson")
+    tally("up", "--until-empty")
+
+    assert team.standing(task) == ("accepted", 0)
+    assert git("show", "main:sign", cwd=origin) == "red"
+    assert files_in("main", origin) == {"README", "tally.toml", "sign"}
+    assert team.delivery(task).summary == "The sign is red."
+    assert team.list_comments(task=task).items[-1].author.startswith("task-1-")
+    assert "FAILED: the sign is blank" in answered_in[0]  # So it is the same session.
+    first, second = log_of(task, "--attempt", 1), log_of(task)
+    assert all(x in first for x in ("+no colour", "I made a sign.", "FAILED", "ask_question"))
+    assert all(x in second for x in ("> $ echo red > sign", "--- review ---", "It is red."))
+    total = team.get_usage().total
+    assert (total.attempts, total.without_tokens) == (3, 0)
+    assert total.input_tokens == model.replies * INPUT_TOKENS
+    assert total.output_tokens == model.replies * OUTPUT_TOKENS
+
+
+@pytest.mark.parametrize(("fault", "said"), [(UsageLimit, "a limit"), (BadKey, "not logged in")])
+def test_usage_limit_or_bad_key_pauses_it_and_fails_nothing(team, add, project, model, fault, said):
+    model.script = lambda turn: fault()
+    project()
+    task = add()
+    tally("work", "--max-tasks", 1, "--first-pause", 0.1, code=75)
+    assert team.standing(task) == ("open", 0)
+    [need] = team.list_needs().items
+    assert need.kind == "paused"
+    assert said in need.reason
+    model.script = lambda turn: in_order(turn, Shell("touch made"), Say("Done."))
+    tally("work", "--until-empty")
+    assert (team.standing(task), team.needs()) == (("delivered", 0), [("review", task)])
+
+
+def test_outside_a_sandbox_a_command_that_is_not_listed_is_refused(
+    name, team, add, project, model, tmp_path
+):
+    def script(turn):
+        if "Go on without it" in turn.prompt:
+            return Say("Done.")
+        return in_order(
+            turn,
+            Mcp("tallyboard", "claim", {"scope": "made"}),
+            Shell("touch made", escalate=True),
+            Shell(f"mkdir {tmp_path}/outside", escalate=True),
+            Say("Done."),
+        )
+
+    model.script = script
+    project(sandbox=False, allow=["touch"])
+    tally("setup", name, "--all")
+    task = add()
+    tally("work", "--max-tasks", 1)
+    assert "made" in files_in(team.delivery(task).commit)
+    assert team.delivery(task).notes == f"The agent was refused: `$ mkdir {tmp_path}/outside`."
+    assert not (tmp_path / "outside").exists()
+
+
+def test_init_starts_it_and_names_the_step_when_its_login_is_missing(name, origin, model, monkeypatch):
+    Path("tally.toml").unlink()
+    assert "To mend first" not in tally("init", "--agent", name, "--check", "true").out
+    assert f'agent = "{name}"' in Path("tally.toml").read_text()
+    assert "\nsandbox = true" in Path("tally.toml").read_text()
+    for variable in "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY":
+        monkeypatch.delenv(variable, raising=False)
+    if name == "codex":  # It asks for a login only for OpenAI's own models.
+        settings = Path.home() / ".codex/config.toml"
+        key = 'env_key = "OPENAI_API_KEY"'
+        settings.write_text(settings.read_text().replace(key, "requires_openai_auth = true"))
+    assert "is not logged in. Run `" in tally("init").out
+    assert model.replies == 0
