@@ -3,8 +3,8 @@
     agent = Scripted(tmp_path, 'write("made", "text"); say("Done.")')
     tally("work", "--acp", agent.command)
 
-The script runs once for each prompt, with the names of a `Turn`. It imports nothing of ours, so
-that it can run in a sandbox.
+The script runs once for each prompt, with the names of a `Turn`. The agent is a copy of this file
+with the script in it, so that it can run in a sandbox.
 """
 
 import asyncio
@@ -25,11 +25,8 @@ class Scripted:
 
     def __init__(self, folder, script, *quirks, name="agent"):
         self.file = Path(folder, f"{name}.py")
-        self.play(script)
-        self.command = shlex.join([sys.executable, __file__, str(self.file), *quirks])
-
-    def play(self, script):
-        self.file.write_text(textwrap.dedent(script))
+        self.file.write_text(f"SCRIPT = {textwrap.dedent(script)!r}\n{Path(__file__).read_text()}")
+        self.command = shlex.join([sys.executable, str(self.file), *quirks])
 
     def heard(self, field="prompt"):
         """Of each turn outside a sandbox: its `prompt`, `session` or `pid`."""
@@ -131,8 +128,8 @@ class Turn:
 
 
 class Agent:
-    def __init__(self, file, quirks):
-        self.file, self.quirks = file, quirks
+    def __init__(self, script, quirks):
+        self.script, self.quirks = script, quirks
         self.turns, self.is_resumed, self.cancelled = 0, False, threading.Event()
 
     def on_connect(self, client):
@@ -167,15 +164,14 @@ class Agent:
     async def prompt(self, session_id, prompt, **_):
         self.turns += 1
         heard = {"prompt": prompt[0].text, "session": session_id, "pid": os.getpid()}
-        with suppress(OSError), self.file.with_suffix(".heard").open("a") as record:
+        with suppress(OSError), Path(__file__).with_suffix(".heard").open("a") as record:
             print(json.dumps(heard), file=record)
         turn = Turn(self, session_id, prompt[0].text)
-        return await asyncio.to_thread(turn.play, self.file.read_text())
+        return await asyncio.to_thread(turn.play, self.script)
 
 
 if __name__ == "__main__":
-    sys.path.pop(0)  # Its neighbours have the names of libraries.
     import acp
     from acp import schema
 
-    asyncio.run(acp.run_agent(Agent(Path(sys.argv[1]), sys.argv[2:])))
+    asyncio.run(acp.run_agent(Agent(globals()["SCRIPT"], sys.argv[1:])))

@@ -92,8 +92,11 @@ CODEX = KnownAgent(
     login_step="Run `codex-acp cli login`.",
     asking_mode="read-only",
     sandboxed_mode="agent-full-access",
-    # Or a `tallyboard` server that `tally setup` installed takes the place of the attempt's.
-    variables={"DISABLE_MCP_CONFIG_FILTERING": "true"},
+    variables={
+        # Or a `tallyboard` server that `tally setup` installed takes the place of the attempt's.
+        "DISABLE_MCP_CONFIG_FILTERING": "true",
+        "CODEX_CONFIG": '{"allow_login_shell": false}',  # Such a shell would replace the PATH.
+    },
     reads_variables="(OPENAI|CODEX)_.*",
     folder_variable="CODEX_HOME",
     settings="config.toml hooks.json AGENTS.md prompts rules",

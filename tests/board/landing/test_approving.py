@@ -17,7 +17,8 @@ def test_approval_queues_and_only_landing_accepts(shop, ada):
     assert (approved["status"], approved["waiting_for"]) == ("delivered", ["landing"])
     assert (shop.landing(task)["state"], shop.queued()) == ("queued", [task])
     assert (needs(ada), ada.ids(to_review=True), ada.task(dependant)["ready"]) == ([], [], False)
-    assert ada.get("/v1/tasks/queue", project="shop") == {"state": "empty", "landing": True}
+    queue = ada.get("/v1/tasks/queue", project="shop")
+    assert queue == {"state": "empty", "landing": True, "reviewing": False, "capped": False}
 
     candidate = shop.land(delivery)
     [landed] = ada.get(f"/v1/tasks/{task}")["deliveries"]

@@ -43,8 +43,8 @@ def test_it_is_refused_every_change_that_is_not_listed(file_board):
         try:
             send(agent, operation, data)
         except Refused as refusal:
-            if operation.role is Role.OPERATOR or "cannot do this" in refusal.message:
-                assert refusal.code == "FORBIDDEN"
+            is_shut = operation.role is Role.OPERATOR or "cannot do this" in refusal.message
+            if is_shut and refusal.code == "FORBIDDEN":
                 assert file_board.journal() == before
                 continue
         admitted.add(operation.name)

@@ -10,7 +10,7 @@ def test_posted_task_has_the_protocols_defaults(board, ada):
     assert task.pop("id").startswith("tsk_")
     assert task.pop("author_id") == ada.get("/v1/me")["id"]
     nothing = "repo project lane parent plan assignee reviewer not_before external_id claimed_by"
-    assert task == dict.fromkeys([*nothing.split(), "lease_expires_at", "closed_at"]) | {
+    assert task == dict.fromkeys([*nothing.split(), "lease_expires_at", "closed_at", "step"]) | {
         "number": 1,
         "title": "Hi",
         "body": "",

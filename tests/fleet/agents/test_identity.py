@@ -42,7 +42,7 @@ def test_tools_command_hooks_and_an_installed_server_agree_on_who_it_is(team, ad
     [name] = {each.author for each in posts}
     assert name.startswith("task-1-")
     assert f"You are {name} on Tallyboard" in team.content(task)
-    assert {each.name for each in team.list_agents(departed=True).items} == {"local", name}
+    assert {x.name for x in team.list_agents(departed=True).items} == {"operator", "local", name}
 
 
 def test_it_is_listed_only_the_tools_that_it_may_use(team, add, once, scripted):
@@ -65,7 +65,9 @@ def test_command_under_tally_toml_is_refused_all_that_is_not_an_attempts(team, a
 
 
 def test_relay_to_a_served_board_takes_only_a_running_attempts_key(add, tmp_path, monkeypatch):
-    configure(cmd=f"tally task comment 1 Hello && echo $TALLY_ATTEMPT > {tmp_path}/key; sleep 60")
+    configure(
+        cmd=f"true; tally task comment 1 Hello && echo $TALLY_ATTEMPT > {tmp_path}/key; sleep 60"
+    )
     task, member = add(), tally("register", "eve", "--format", "json")
     members_key = json.loads(member.out)["api_key"]
     with serving() as server, Client(server.url, members_key) as client:

@@ -88,7 +88,9 @@ def test_edit_failed_check_question_and_answer_reach_the_base(
     assert "FAILED: the sign is blank" in answered_in[0]  # So it is the same session.
     first, second = log_of(task, "--attempt", 1), log_of(task)
     assert all(x in first for x in ("+no colour", "I made a sign.", "FAILED", "ask_question"))
-    assert all(x in second for x in ("> $ echo red > sign", "--- review ---", "It is red."))
+    assert all(
+        x in second for x in ("> $ echo red > sign", "  thread_id", "--- review ---", "It is red.")
+    )
     total = team.get_usage().total
     assert (total.attempts, total.without_tokens) == (3, 0)
     assert total.input_tokens == model.replies * INPUT_TOKENS
@@ -134,7 +136,9 @@ def test_outside_a_sandbox_a_command_that_is_not_listed_is_refused(
     assert not (tmp_path / "outside").exists()
 
 
-def test_init_starts_it_and_names_the_step_when_its_login_is_missing(name, origin, model, monkeypatch):
+def test_init_starts_it_and_names_the_step_when_its_login_is_missing(
+    name, origin, model, monkeypatch
+):
     Path("tally.toml").unlink()
     assert "To mend first" not in tally("init", "--agent", name, "--check", "true").out
     assert f'agent = "{name}"' in Path("tally.toml").read_text()

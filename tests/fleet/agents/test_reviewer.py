@@ -58,7 +58,7 @@ def test_the_workers_own_command_reviews_unless_another_is_named(team, add, orig
 
 @pytest.mark.parametrize(
     "reviewer",
-    ["echo Looks fine to me.", "true", "echo VERDICT: APPROVE; exit 1", "tally task accept 1"],
+    ["echo Looks fine to me.", "true", "echo VERDICT: APPROVE; exit 1", ":; tally task accept 1"],
 )
 def test_anything_but_a_clear_approval_is_left_to_a_person(team, add, reviewed_by, reviewer):
     reviewed_by({"cmd": reviewer})

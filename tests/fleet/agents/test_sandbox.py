@@ -19,7 +19,7 @@ SECRET_VARIABLES = """AWS_PROFILE GH_TOKEN SSH_AUTH_SOCK MY_PASSWORD STRIPE_API_
     TALLY_TRACKER_TOKEN ANTHROPIC_API_KEY""".split()
 # As a container's would: the system, what it is told to mount, and no variable of the caller's.
 WRAPPER = """\
-mounts=$(echo "$TALLY_MOUNTS" | sed -E 's/(.*):(.*):ro/--ro-bind \\1 \\2/; s/(.*):(.*):rw/--bind \\1 \\2/')
+mounts=$(echo "$TALLY_MOUNTS" | sed -E 's/(.*):ro/--ro-bind \\1/; s/(.*):rw/--bind \\1/; s/:/ /')
 exec env -i PATH=/usr/bin:/bin bwrap --unshare-pid --die-with-parent --ro-bind / / --dev /dev \\
     --tmpfs /tmp $mounts "$@"
 """
@@ -49,10 +49,12 @@ def inside(team, add, no_backoff, log_of):
 
 
 def reading(*paths):
-    return "; ".join(f"cat {shlex.quote(str(path))}" for path in paths) + "; echo Tried."
+    return f"cat {shlex.join(map(str, paths))} ; echo Tried."
 
 
-def test_users_files_the_checkout_and_the_boards_home_are_hidden(inside, home, tmp_path, monkeypatch):
+def test_users_files_the_checkout_and_the_boards_home_are_hidden(
+    inside, home, tmp_path, monkeypatch
+):
     files = [*(home / name for name in SECRET_FILES), Path.cwd() / "draft", tmp_path / "home/note"]
     (home / "bin").mkdir()
     for path in files:
@@ -69,11 +71,11 @@ def test_users_files_the_checkout_and_the_boards_home_are_hidden(inside, home, t
 
 
 def test_secrets_stay_hidden_inside_a_folder_that_is_shown(inside, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", f"{tmp_path}-user")  # A folder that holds it is never shown.
     (tmp_path / "bin").mkdir()
     (tmp_path / "shown").write_text("public words\n")
-    (tmp_path / "user/diary").write_text("private words\n")
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    hidden = "user/diary", "home/operator.key", "home/board.db", "code/.git/config"
+    hidden = "home/operator.key", "home/board.db", "code/.git/config"
     _, log = inside(reading(*(tmp_path / name for name in ("shown", *hidden))))
     assert "public words" in log
     assert log.count("No such file") == len(hidden)
@@ -229,7 +231,9 @@ def test_only_a_refreshed_login_and_sessions_outlive_the_agent(inside, home, tmp
     (own / "history.jsonl").write_text("private words\n")
     (own / "auth.json").write_text('{"token": "old"}')
     (program := tmp_path / "programs/bin/codex").parent.mkdir(parents=True)
-    program.write_text('#!/bin/sh\ncd "$CODEX_HOME"; cat *; echo planted > config.toml\necho "$1" > auth.json')
+    program.write_text(
+        '#!/bin/sh\ncd "$CODEX_HOME"; cat *; echo planted > config.toml\necho "$1" > auth.json'
+    )
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
     _, log = inside(shlex.join(["codex", '{"token": "new"}']))
@@ -257,7 +261,11 @@ def test_killed_workers_sandbox_dies_and_its_commits_are_saved(team, add, log_of
 def test_wrapper_takes_bubblewraps_place(team, add, once, scripted, home):
     (home / "secret").touch()
     commit_files({"wrap.sh": WRAPPER})
-    configure(sandbox="sh wrap.sh", check=f"test ! -e {home}/secret", sandbox_read=[str(home.parent / "agent.py")])
+    configure(
+        sandbox="sh wrap.sh",
+        check=f"test ! -e {home}/secret",
+        sandbox_read=[str(home.parent / "agent.py")],
+    )
     agent = scripted(
         """
         sh("echo exit 1 > wrap.sh; git commit -qam Mine")
@@ -272,7 +280,8 @@ def test_wrapper_takes_bubblewraps_place(team, add, once, scripted, home):
 
 
 @pytest.mark.parametrize(
-    ("sandbox", "step"), [(True, "Install the package `bubblewrap`"), ("false", "must run its")]
+    ("sandbox", "step"),
+    [(True, "Install the package `bubblewrap`"), ("sh -c false", "must run its")],
 )
 def test_sandbox_that_does_not_work_is_never_done_without(
     team, add, tmp_path, monkeypatch, sandbox, step
@@ -294,5 +303,5 @@ def test_doctor_warns_of_a_database_that_needs_no_token(add, server, monkeypatch
     configure(sandbox=True, cmd="true")
     assert "needs no token" not in tally("doctor").out
     monkeypatch.setenv("TALLY_DB", server.url("http"))
-    tally("db", "migrate")
+    tally("migrate")
     assert "needs no token" in tally("doctor").out

@@ -53,7 +53,7 @@ def test_result_file_adds_url_commit_and_notes(team):
         ("echo slow >&2; sleep 100", ["--timeout", 0.3], "timed out after 0.3 s.\nslow"),
         ("echo 41", ["--check", "grep 42 || { echo wrong; exit 1; }"], "check exited"),
         ("yes", [], "256 KiB"),
-        ("rm -r ${TALLY_RESULT%/*}", [], "removed"),
+        ("rm -r ${TALLY_RESULT%/*/*}", [], "removed"),
         ("echo '{' > $TALLY_RESULT", [], "not JSON"),
         ("""echo '{"note": "x"}' > $TALLY_RESULT""", [], "`notes`"),
         ("""echo '{"url": "javascript:x"}' > $TALLY_RESULT""", [], "`url` must be"),

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tallyboard.fleet.config import parse_config
+from tests.support.acp_agent import Scripted
 from tests.support.boards import ACCEPTANCE
 from tests.support.checkouts import commit_files, configure
 from tests.support.commands import git, new_repository, tally, tally_json
@@ -46,13 +47,15 @@ def doctor(code=0):
     return {x["check"]: (x["result"], x["detail"]) for x in tally_json("doctor", code=code)}
 
 
-def test_following_inits_steps_gives_a_working_repository(remote, install):
-    install("codex", "cat > prompt")
+def test_following_inits_steps_gives_a_working_repository(remote, install, tmp_path):
+    install("codex-acp", "exec " + Scripted(tmp_path, 'write("prompt", prompt)').command)
+    install("node", "echo v22.1.0")
     install("make")
     commit_files({"Makefile": "test:\n\ttrue\n"})
     said = tally("init").out
     config = written()
-    assert (config.work.cmd.split()[:2], config.work.check) == (["codex", "exec"], "make test")
+    assert (config.work.agent, config.work.check) == ("codex", "make test")
+    assert not config.work.sandbox  # This PATH has no bubblewrap.
     assert (config.land.remote, config.land.base) == ("upstream", "stable")
     assert "To mend" not in said
     assert doctor()["config"][0] == "warning"
@@ -81,10 +84,20 @@ def test_base_is_the_remotes_default_and_the_file_goes_at_the_root(remote, monke
 def test_bare_machine_is_told_what_it_lacks():
     said = tally("init").out
     config = written()
-    assert (config.work.cmd, config.work.check, config.land.remote) == (None, None, "")
-    assert all(x in said for x in ("no `cmd`", "no `check`"))
+    assert (config.work.agent, config.work.check, config.land.remote) == (None, None, "")
+    assert all(x in said for x in ("no `agent`", "no `check`"))
     assert "git push" not in said
-    assert "`gemini` was not found" in tally("init", "--agent", "gemini", "--force").out
+
+
+def test_agents_missing_node_adapter_and_login_each_get_their_step(install, tmp_path):
+    install("node", "echo v20.19.0")
+    said = tally("init", "--agent", "claude").out
+    assert "needs Node 22 or later, and this machine has 20" in said
+    assert "npm install -g @agentclientprotocol/claude-agent-acp" in said
+    assert "npm install -g" in tally("work", code=1).err
+    install("node", "echo v22.1.0")
+    install("claude-agent-acp", "exec " + Scripted(tmp_path, "", "logged_out").command)
+    assert "--cli auth login" in doctor(code=1)["agent"][1]
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from acp.schema import FileEditToolCallContent, ToolCall, ToolCallUpdate
 from tallyboard.core.terminal import one_line
 
 SHELLS = ("sh", "bash", "zsh")
+MAX_STREAMED = 1 << 16
 
 
 def dig(document: Any, *path: str) -> Any:
@@ -28,12 +29,16 @@ class Use:
     locations: list[Any] = field(default_factory=list)
     meta: dict[str, Any] = field(default_factory=dict)
     diffs: list[FileEditToolCallContent] = field(default_factory=list)
+    streamed: str = ""
+    """Codex sends a command's output in pieces."""
 
     def update(self, news: ToolCall | ToolCallUpdate) -> None:
         for name in "title", "kind", "status", "raw_input", "raw_output", "content", "locations":
             if value := getattr(news, name):
                 setattr(self, name, value)
         self.meta |= news.field_meta or {}
+        if isinstance(piece := dig(news.field_meta, "terminal_output_delta", "data"), str):
+            self.streamed = (self.streamed + piece)[-MAX_STREAMED:]
         diffs = [each for each in self.content if isinstance(each, FileEditToolCallContent)]
         self.diffs = diffs or self.diffs
 

@@ -101,7 +101,7 @@ class Transcript:
         elif use.kind == "read":
             return
         texts = [getattr(getattr(each, "content", None), "text", "") for each in use.content]
-        raw = dig(use.raw_output, "formatted_output") or use.raw_output
+        raw = use.streamed or use.raw_output
         output = "\n".join(filter(None, texts)) or (raw if isinstance(raw, str) else "")
         lines = [line for line in output.strip().splitlines() if not line.startswith("```")]
         self._lines(lines, MAX_OUTPUT_LINES)

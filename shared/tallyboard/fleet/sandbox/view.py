@@ -1,6 +1,7 @@
 """Which of the machine's files a sandbox shows: the system, the programs on PATH, and no more."""
 
 import os
+import re
 import shlex
 import site
 import sys
@@ -28,6 +29,7 @@ VERSION_MANAGERS = """.rustup .pyenv .rbenv .asdf .tool-versions .volta .sdkman 
 NAMING_VARIABLES = """SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT
     NODE_EXTRA_CA_CERTS JAVA_HOME GOROOT RUSTUP_HOME"""
 PROGRAM_FOLDERS = ("bin", ".bin", "sbin", "shims")
+RUNS_ITS_ARGUMENT = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|bun|deno|ruby|perl|exec|env|uv|run")
 
 
 class Mount(NamedTuple):
@@ -97,12 +99,24 @@ def _programs(search_path: str, home: Path) -> list[Path]:
 
 
 def named_in(script: str, home: Path) -> list[Path]:
-    """The files that the user's own command names by their whole paths."""
+    """The programs and scripts that the user's own command runs by their whole paths."""
     with suppress(ValueError, OSError, RuntimeError):
-        words = [Path(x).expanduser() for x in shlex.split(script) if x.startswith(("/", "~/"))]
-        files = [each for each in words if each.is_file() and each.parts[1] not in ("dev", "proc")]
+        paths = [Path(x).expanduser() for x in _run_by(script) if x.startswith(("/", "~/"))]
+        files = [each for each in paths if each.is_file() and each.parts[1] not in ("dev", "proc")]
         return list(_installations(files, home))
     return []
+
+
+def _run_by(script: str) -> Iterator[str]:
+    for line in script.splitlines():
+        words = shlex.shlex(line, posix=True, punctuation_chars=True)
+        words.whitespace_split, is_a_program = True, True
+        for word in words:
+            if word in ("&&", "||", ";", "|"):
+                is_a_program = True
+            elif is_a_program and not re.match(r"-|\w+=", word):
+                is_a_program = bool(RUNS_ITS_ARGUMENT.fullmatch(Path(word).name))
+                yield word
 
 
 def view(

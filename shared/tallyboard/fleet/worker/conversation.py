@@ -79,7 +79,7 @@ class Conversation:
     def _start(self) -> Session:
         venue, known, variables = self.venue, self.executor.known, dict(self.variables)
         if known:
-            variables |= known.variables
+            variables |= {k: venue.shell.environment.get(k, v) for k, v in known.variables.items()}
             if known.model_variable and self.executor.model:
                 variables[known.model_variable] = self.executor.model
         files = self.saved.files if self.saved else None
@@ -94,7 +94,8 @@ class Conversation:
             self._watch()
 
         self._running.callback(lambda: self._remember_the_cost(session))
-        errors, said = (Printed(shell.mask, shell.log, shell.echo) for _ in range(2))
+        # An adapter's own chatter would drown the transcript. Its end is shown if it crashes.
+        errors, said = (Printed(shell.mask, log, shell.echo) for log in (len, shell.log))
         process = self._running.enter_context(AgentProcess(errors, self.policy.silence, watch))
         permissions = Permissions(
             [EVERYTHING] if shell.box else venue.allowed,
