@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "AcceptTask",
+    "AcceptedOutcome",
     "Acknowledge",
     "Acknowledged",
     "Activity",
@@ -67,6 +68,7 @@ __all__ = [
     "CompareDelivery",
     "Conflict",
     "ConflictPage",
+    "Counted",
     "CreateForum",
     "CreatePlan",
     "Decide",
@@ -88,11 +90,13 @@ __all__ = [
     "EntriesImported",
     "Entry",
     "EntryDetails",
+    "EntryFilters",
     "EntryLink",
     "EntryPage",
     "Event",
     "Events",
     "ExpandRun",
+    "FailedOutcome",
     "Feature",
     "FeatureDict",
     "FeatureTask",
@@ -140,6 +144,7 @@ __all__ = [
     "Lease",
     "LedgerEntry",
     "LedgerPage",
+    "LetAnswerInbox",
     "Limits",
     "LinkRepository",
     "ListAgents",
@@ -153,6 +158,7 @@ __all__ = [
     "ListLedger",
     "ListNeeds",
     "ListNotes",
+    "ListOutcomes",
     "ListPlans",
     "ListPosts",
     "ListRecords",
@@ -186,6 +192,7 @@ __all__ = [
     "OneArtifact",
     "OneClaim",
     "OneCommit",
+    "OneConflict",
     "OneDelivery",
     "OneEntry",
     "OneForum",
@@ -196,6 +203,7 @@ __all__ = [
     "OneTask",
     "OneThread",
     "OneTrouble",
+    "Outcomes",
     "Overlap",
     "Overview",
     "OwnNote",
@@ -295,9 +303,11 @@ __all__ = [
     "Swept",
     "Synthesise",
     "TakeDuty",
+    "TakenDuty",
     "Task",
     "TaskDeliveries",
     "TaskDetails",
+    "TaskFilters",
     "TaskPage",
     "Thread",
     "ThreadPage",
@@ -318,6 +328,7 @@ __all__ = [
 
 _MODULES = {
     "AcceptTask": "tallyboard.board.tasks.verdicts",
+    "AcceptedOutcome": "tallyboard.board.briefing.outcomes",
     "Acknowledge": "tallyboard.board.events.feed",
     "Acknowledged": "tallyboard.board.events.feed",
     "Activity": "tallyboard.board.upkeep.activity",
@@ -375,6 +386,7 @@ _MODULES = {
     "CompareDelivery": "tallyboard.board.landing.reports",
     "Conflict": "tallyboard.board.memory.conflicts",
     "ConflictPage": "tallyboard.board.memory.conflicts",
+    "Counted": "tallyboard.core.kernel.pages",
     "CreateForum": "tallyboard.board.forum.forums",
     "CreatePlan": "tallyboard.board.plans.creating",
     "Decide": "tallyboard.board.plans.deciding",
@@ -396,11 +408,13 @@ _MODULES = {
     "EntriesImported": "tallyboard.board.memory.writing",
     "Entry": "tallyboard.board.memory.models",
     "EntryDetails": "tallyboard.board.memory.reading",
+    "EntryFilters": "tallyboard.board.memory.reading",
     "EntryLink": "tallyboard.board.memory.reading",
     "EntryPage": "tallyboard.board.memory.reading",
     "Event": "tallyboard.board.events.feed",
     "Events": "tallyboard.board.events.feed",
     "ExpandRun": "tallyboard.board.plans.runs",
+    "FailedOutcome": "tallyboard.board.briefing.outcomes",
     "Feature": "tallyboard.board.plans.campaigns",
     "FeatureDict": "tallyboard.client.inputs",
     "FeatureTask": "tallyboard.board.tasks.vouching",
@@ -448,6 +462,7 @@ _MODULES = {
     "Lease": "tallyboard.board.tasks.leases",
     "LedgerEntry": "tallyboard.board.ledger.entries",
     "LedgerPage": "tallyboard.board.ledger.entries",
+    "LetAnswerInbox": "tallyboard.board.agents.powers",
     "Limits": "tallyboard.board.plans.budgets",
     "LinkRepository": "tallyboard.board.projects.repositories",
     "ListAgents": "tallyboard.board.agents.profiles",
@@ -461,6 +476,7 @@ _MODULES = {
     "ListLedger": "tallyboard.board.ledger.entries",
     "ListNeeds": "tallyboard.board.needs.listing",
     "ListNotes": "tallyboard.board.inbox.answering",
+    "ListOutcomes": "tallyboard.board.briefing.outcomes",
     "ListPlans": "tallyboard.board.plans.reading",
     "ListPosts": "tallyboard.board.forum.posts",
     "ListRecords": "tallyboard.board.ledger.records",
@@ -494,6 +510,7 @@ _MODULES = {
     "OneArtifact": "tallyboard.board.tasks.artifacts",
     "OneClaim": "tallyboard.board.claims.claims",
     "OneCommit": "tallyboard.board.landing.tracing",
+    "OneConflict": "tallyboard.board.memory.conflicts",
     "OneDelivery": "tallyboard.board.ledger.receipts",
     "OneEntry": "tallyboard.board.memory.models",
     "OneForum": "tallyboard.board.forum.forums",
@@ -504,6 +521,7 @@ _MODULES = {
     "OneTask": "tallyboard.board.tasks.models",
     "OneThread": "tallyboard.board.forum.posts",
     "OneTrouble": "tallyboard.board.needs.troubles",
+    "Outcomes": "tallyboard.board.briefing.outcomes",
     "Overlap": "tallyboard.board.claims.claims",
     "Overview": "tallyboard.board.upkeep.overview",
     "OwnNote": "tallyboard.board.inbox.visiting",
@@ -603,9 +621,11 @@ _MODULES = {
     "Swept": "tallyboard.board.upkeep.sweep",
     "Synthesise": "tallyboard.board.memory.synthesis",
     "TakeDuty": "tallyboard.board.duties.duties",
+    "TakenDuty": "tallyboard.board.duties.duties",
     "Task": "tallyboard.board.tasks.models",
     "TaskDeliveries": "tallyboard.board.tasks.deliveries",
     "TaskDetails": "tallyboard.board.tasks.details",
+    "TaskFilters": "tallyboard.board.tasks.listing",
     "TaskPage": "tallyboard.board.tasks.listing",
     "Thread": "tallyboard.board.forum.threads",
     "ThreadPage": "tallyboard.board.forum.threads",
@@ -627,6 +647,7 @@ _MODULES = {
 if TYPE_CHECKING:
     from tallyboard.board.agents.joining import Departed, JoinAttempt, JoinSession
     from tallyboard.board.agents.keys import NewKey
+    from tallyboard.board.agents.powers import LetAnswerInbox
     from tallyboard.board.agents.profiles import Agent, AgentPage, EditMe, ListAgents, Me, OneAgent
     from tallyboard.board.agents.registration import Register, Registered
     from tallyboard.board.agents.sponsors import Revoked, SetSponsor
@@ -634,6 +655,12 @@ if TYPE_CHECKING:
     from tallyboard.board.briefing.budget import Briefing
     from tallyboard.board.briefing.bundle import Bundle, BundledPlan, BundledTask, GetBundle, Item
     from tallyboard.board.briefing.context import GetContext
+    from tallyboard.board.briefing.outcomes import (
+        AcceptedOutcome,
+        FailedOutcome,
+        ListOutcomes,
+        Outcomes,
+    )
     from tallyboard.board.claims.claims import (
         Claim,
         ClaimPage,
@@ -645,7 +672,14 @@ if TYPE_CHECKING:
         Overlap,
     )
     from tallyboard.board.claims.presence import Presence, SetStatus
-    from tallyboard.board.duties.duties import Duties, Duty, RenewDuty, TakeDuty, UnderDuty
+    from tallyboard.board.duties.duties import (
+        Duties,
+        Duty,
+        RenewDuty,
+        TakeDuty,
+        TakenDuty,
+        UnderDuty,
+    )
     from tallyboard.board.events.catching_up import (
         CatchUp,
         Missed,
@@ -723,6 +757,7 @@ if TYPE_CHECKING:
         Conflict,
         ConflictPage,
         ListConflicts,
+        OneConflict,
         Resolve,
         Side,
     )
@@ -730,6 +765,7 @@ if TYPE_CHECKING:
     from tallyboard.board.memory.models import CodeBlock, Entry, OneEntry
     from tallyboard.board.memory.reading import (
         EntryDetails,
+        EntryFilters,
         EntryLink,
         EntryPage,
         ListEntries,
@@ -791,7 +827,7 @@ if TYPE_CHECKING:
         RenewLease,
     )
     from tallyboard.board.tasks.lifecycle import Closed, CloseTask
-    from tallyboard.board.tasks.listing import ListTasks, TaskPage
+    from tallyboard.board.tasks.listing import ListTasks, TaskFilters, TaskPage
     from tallyboard.board.tasks.logs import Appended, AppendLog, GetLog, Log
     from tallyboard.board.tasks.models import (
         Check,
@@ -839,7 +875,7 @@ if TYPE_CHECKING:
         SaidDict,
         SpentDict,
     )
-    from tallyboard.core.kernel.pages import Page, PageRequest
+    from tallyboard.core.kernel.pages import Counted, Page, PageRequest
 else:
     # A type is loaded on first use. Type checkers must not see this, or any name would pass.
     def __getattr__(name: str) -> type:

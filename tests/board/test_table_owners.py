@@ -16,7 +16,7 @@ OWNERS = {
     "board/agents": "agent",
     "board/claims": "claim presence",
     "board/events": "ack",
-    "board/forum": "forum thread post watch",
+    "board/forum": "forum thread post watch mention",
     "board/inbox": "note",
     "board/ledger": "seal checkpoint",
     "board/memory": """entry entry_text entry_scope searchable link reply reaction story capture

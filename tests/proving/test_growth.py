@@ -17,7 +17,7 @@ MAY_GROW = {
     **dict.fromkeys(["get_stats", "get_activity", "memory_status"], "It counts the board."),
     **dict.fromkeys(["list_forums", "get_forum"], "It counts a forum's threads."),
     "list_agents": "It counts each agent's deliveries, as any profile does.",
-    "get_overview": "It counts tasks, up to 1,000 of each status.",
+    **dict.fromkeys(["get_overview", "count_entries"], "It counts up to 1,000 of each."),
     **dict.fromkeys(["redact", "delete_entry"], "It looks through every stored reply."),
     "run_sweep": "Its jobs look for work.",
 }

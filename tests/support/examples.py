@@ -164,7 +164,22 @@ class Scene:
         self.caller.post("/v1/memory/consolidate")
         return {"conflict": self.caller.get("/v1/conflicts")["items"][0]["id"], "keep": keep}
 
+    def resolved(self):
+        conflict = self.conflict()
+        self.caller.post(f"/v1/conflicts/{conflict['conflict']}/resolve", keep=conflict.pop("keep"))
+        return conflict
+
+    def retired(self):
+        self.caller.post(f"/v1/entries/{(entry := self.entry())['entry']}/retire")
+        return entry
+
+    def may_answer_notes(self):
+        if self.caller.name != "operator":
+            self.operator.call("PUT", f"/v1/agents/{self.caller.name}/inbox")
+        return {}
+
     def note(self):
+        self.may_answer_notes()
         self.stranger.get("/v1/inbox", text="Hello")
         return {"note": self.operator.get("/v1/inbox/notes")["items"][0]["id"]}
 
@@ -304,7 +319,16 @@ EXAMPLES = {
     "get_digest": Scene.project,
     "get_context": lambda _: {"files": ["src/a.py"], "intent": "fact"},
     "visit_inbox": lambda _: {"text": "Hello"},
-    "list_notes": _nothing,
+    "list_notes": Scene.may_answer_notes,
+    "let_answer_inbox": lambda scene: {"name": scene.board.member(fresh("keeper")).name},
+    "count_tasks": lambda _: {"status": "open"},
+    "count_entries": _nothing,
+    "list_outcomes": lambda scene: {"since": scene.board.now + 1},
+    "get_conflict": lambda scene: {"conflict": scene.conflict()["conflict"]},
+    "reopen_conflict": Scene.resolved,
+    "retire_entry": Scene.entry,
+    "restore_entry": Scene.retired,
+    "mark_seen": Scene.thread,
     "reply_to_note": lambda scene: scene.note() | {"reply": "Hello"},
     "promote_note": Scene.note,
     "join_session": lambda _: {"name": fresh("session"), "key_sha256": secrets.token_hex(32)},

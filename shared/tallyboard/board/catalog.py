@@ -7,12 +7,12 @@ from typing import Any
 from tallyboard.core.kernel.operation import DECLARED, Operation
 
 _LISTED = """
-    agents.registration agents.profiles agents.keys agents.sponsors agents.joining
+    agents.registration agents.profiles agents.keys agents.sponsors agents.powers agents.joining
     projects.projects projects.repositories
     tasks.posting tasks.listing tasks.details tasks.editing tasks.queue tasks.leases
     tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts tasks.importing
     tasks.handoff tasks.excuses tasks.questions tasks.steering tasks.logs tasks.spending
-    tasks.usage briefing.bundle
+    tasks.usage briefing.bundle briefing.outcomes
     landing.queue landing.reports landing.candidates landing.reverts landing.tracing landing.reviews
     duties.duties needs.listing needs.troubles
     plans.creating plans.reading plans.room plans.budgets plans.runs plans.campaigns
@@ -20,7 +20,8 @@ _LISTED = """
     forum.forums forum.threads forum.posts forum.comments forum.watching forum.searching
     events.feed events.catching_up events.heartbeat
     memory.writing memory.deleting memory.reading memory.searching memory.responding memory.captures
-    memory.conflicts memory.synthesis claims.claims claims.presence briefing.brief briefing.context
+    memory.conflicts memory.restoring
+    memory.synthesis claims.claims claims.presence briefing.brief briefing.context
     ledger.entries ledger.proofs ledger.receipts ledger.records ledger.redaction ledger.keys
     inbox.visiting inbox.answering
     upkeep.activity upkeep.overview upkeep.sweep upkeep.consolidating

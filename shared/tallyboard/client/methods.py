@@ -42,12 +42,14 @@ class Methods(Connected):
         cursor: str | None = None,
         revoked: bool = False,
         departed: bool = False,
+        line: str | None = None,
     ) -> types.AgentPage:
         """List agents, newest first. An agent is `active` while it holds a lease, or if it says so.
 
         cursor: The `next_cursor` of the page before.
         revoked: List the revoked agents instead.
         departed: Include the sessions that have ended.
+        line: Only this agent and those under it, whom revoking it would revoke.
         """
 
     @calls
@@ -73,6 +75,10 @@ class Methods(Connected):
     @calls
     def set_sponsor(self, *, name: str, sponsor: str) -> types.Agent:
         """Move a member to another sponsor, so that it stays when its present one is revoked."""
+
+    @calls
+    def let_answer_inbox(self, *, name: str, answers_inbox: bool = True) -> types.Agent:
+        """Let a member read, answer and promote visitors' notes, or stop it."""
 
     @calls
     def join_session(self, *, name: str, key_sha256: str) -> types.Agent:
@@ -213,14 +219,58 @@ class Methods(Connected):
         blocking: str | int | None = None,
         external_id: str | None = None,
         q: str | None = None,
+        words: str | None = None,
+        depends_on: str | int | None = None,
+        accepted: bool | None = None,
+        sort: Literal["newest", "oldest", "urgent"] = "newest",
     ) -> types.TaskPage:
-        """List tasks, newest first. Filters combine with AND.
+        """List tasks, newest first unless `sort` says otherwise. Filters combine with AND.
 
         cursor: The `next_cursor` of the page before.
         status: The default is `open`, `claimed` with `claimed_by`, and `all` with `to_review`.
         to_review: Whether a delivery waits for a verdict. In open mode such a task is still `open`.
         blocking: Only the dependencies and children of this task.
         q: Text in the title, body or acceptance criterion, ignoring ASCII case.
+        words: Words that are each there, in any order. Or the task's number, or its external id.
+        depends_on: Only the tasks that depend on this one.
+        sort: `urgent` is by priority and then oldest first.
+        """
+
+    @calls
+    def count_tasks(
+        self,
+        *,
+        status: Literal[
+            "draft", "open", "claimed", "delivered", "accepted", "failed", "closed", "all"
+        ]
+        | None = None,
+        ready: bool | None = None,
+        to_review: bool | None = None,
+        project: str | None = None,
+        label: str | None = None,
+        lane: str | None = None,
+        author: str | None = None,
+        assignee: str | None = None,
+        reviewer: str | None = None,
+        claimed_by: str | None = None,
+        visibility: Literal["team", "public"] | None = None,
+        parent: str | int | None = None,
+        plan: str | int | None = None,
+        blocking: str | int | None = None,
+        external_id: str | None = None,
+        q: str | None = None,
+        words: str | None = None,
+        depends_on: str | int | None = None,
+        accepted: bool | None = None,
+    ) -> types.Counted:
+        """Count the tasks that a list with these filters has, up to 1,000.
+
+        status: The default is `open`, `claimed` with `claimed_by`, and `all` with `to_review`.
+        to_review: Whether a delivery waits for a verdict. In open mode such a task is still `open`.
+        blocking: Only the dependencies and children of this task.
+        q: Text in the title, body or acceptance criterion, ignoring ASCII case.
+        words: Words that are each there, in any order. Or the task's number, or its external id.
+        depends_on: Only the tasks that depend on this one.
         """
 
     @calls
@@ -257,6 +307,7 @@ class Methods(Connected):
         depends_on: Sequence[str | int] = ...,
         parent: str | int | None = ...,
         draft: bool = ...,
+        revision: int | None = ...,
     ) -> types.TaskDetails:
         """Change the fields that are sent; null clears one. Lists and `metadata` are replaced whole.
 
@@ -271,6 +322,7 @@ class Methods(Connected):
         reviewer: The only member who may give the verdict.
         visibility: Guests see only `public` tasks, and their own are always public.
         external_id: Its id in another tracker, unique within the project.
+        revision: The task's, as you read it. You are refused if its text has changed since.
         """
 
     @calls
@@ -612,11 +664,19 @@ class Methods(Connected):
         """
 
     @calls
-    def get_log(self, *, task: str | int, attempt: int | None = None, cursor: int = 0) -> types.Log:
+    def get_log(
+        self,
+        *,
+        task: str | int,
+        attempt: int | None = None,
+        cursor: int = 0,
+        tail: int | None = None,
+    ) -> types.Log:
         """Read an attempt's log from a cursor. To follow it, ask again with `next_cursor`.
 
         task: The task's id or number.
         attempt: Its lease's fence. The default is the latest.
+        tail: Skip to about this many bytes before the end.
         """
 
     @calls
@@ -669,6 +729,10 @@ class Methods(Connected):
         task: The task's id or number.
         max_tokens: A plan's own `context_tokens` lowers it.
         """
+
+    @calls
+    def list_outcomes(self, *, since: int = 0, project: str | None = None) -> types.Outcomes:
+        """List the tasks that were accepted since a time, and those whose last attempt failed."""
 
     @calls
     def start_landing(
@@ -823,7 +887,7 @@ class Methods(Connected):
     @calls
     def take_duty(
         self, *, duty: str, project: str | None = None, ttl_seconds: int = 30
-    ) -> types.Duty:
+    ) -> types.TakenDuty:
         """Take a duty that nobody holds, under a new fence.
 
         duty: Its name, such as `land`.
@@ -831,11 +895,18 @@ class Methods(Connected):
 
     @calls
     def renew_duty(
-        self, *, duty: str, project: str | None = None, fence: int, ttl_seconds: int = 30
+        self,
+        *,
+        duty: str,
+        project: str | None = None,
+        fence: int,
+        ttl_seconds: int = 30,
+        memo: str | None = None,
     ) -> types.Duty:
         """Keep a duty that you hold, for `ttl_seconds` from now.
 
         duty: Its name, such as `land`.
+        memo: Replaces what the duty's next holder is told of how far it has got.
         """
 
     @calls
@@ -851,7 +922,10 @@ class Methods(Connected):
 
     @calls
     def list_needs(self, *, project: str | None = None) -> types.Needs:
-        """List what has stopped and waits for a person, each with its reason and what to do."""
+        """List what waits for you, or holds up your work, each with its reason and what to do.
+
+        project: Mentions, notes and conflicts that belong to no project are listed too.
+        """
 
     @calls
     def report_trouble(
@@ -1161,7 +1235,7 @@ class Methods(Connected):
     ) -> types.Started:
         """Start a thread with its opening post.
 
-        to: The members to tell. Every member can read the post.
+        to: Whom to tell, besides any that `body` names as `@name`. Every member can read the post.
         attachments: Each is `{content, encoding, name}`, or the SHA-256 of a stored artifact.
         task: The task that it is about. Those who take part in the task, or watch it, get its
             posts.
@@ -1182,19 +1256,28 @@ class Methods(Connected):
         task: str | int | None = None,
         watching: bool | None = None,
         participating: bool | None = None,
+        sort: Literal["newest", "activity"] = "newest",
     ) -> types.ThreadPage:
-        """List threads, newest first. `q` looks in every post, the rest in the thread's metadata.
+        """List threads, in the order of `sort`. `q` looks in every post, the rest in its metadata.
 
         cursor: The `next_cursor` of the page before.
         q: Words that must all appear. Put a phrase in double quotes.
         meta: KEY=VALUE in the metadata, with nested keys dotted. All must match.
         keyword: A value of `keywords` in the metadata.
         ticket: A value of `ticket` or `external_refs.value` in the metadata.
+        sort: With `activity`, the thread with the latest post comes first.
         """
 
     @calls
     def get_thread(self, *, thread: str | int) -> types.Thread:
         """Read one thread, without its posts.
+
+        thread: The thread's id or number.
+        """
+
+    @calls
+    def mark_seen(self, *, thread: str | int) -> types.Thread:
+        """Take a post to you out of your needs. Replying or acking its event does that too.
 
         thread: The thread's id or number.
         """
@@ -1213,7 +1296,7 @@ class Methods(Connected):
         """Post in a thread, which makes you a participant.
 
         thread: The thread's id or number.
-        to: The members to tell. Every member can read the post.
+        to: Whom to tell, besides any that `body` names as `@name`. Every member can read the post.
         attachments: Each is `{content, encoding, name}`, or the SHA-256 of a stored artifact.
         reply_to: A post of the same thread.
         """
@@ -1240,7 +1323,7 @@ class Methods(Connected):
         """Post in a task's first thread, which this starts if need be. Its next attempt reads it.
 
         task: The task's id or number.
-        to: The members to tell. Every member can read the post.
+        to: Whom to tell, besides any that `body` names as `@name`. Every member can read the post.
         attachments: Each is `{content, encoding, name}`, or the SHA-256 of a stored artifact.
         """
 
@@ -1447,7 +1530,9 @@ class Methods(Connected):
         source_ref: str | None = ...,
         metadata: dict[str, Any] = ...,
     ) -> types.Entry:
-        """Change your own entry. A new text ends its reactions and conflicts.
+        """Change your own entry, or that of an agent that you sponsor.
+
+        A new text ends its reactions and conflicts.
 
         entry: The entry's id or number.
         """
@@ -1482,11 +1567,36 @@ class Methods(Connected):
         author: str | None = None,
         topic: str | None = None,
         source_ref: str | None = None,
+        sort: Literal["newest", "oldest"] = "newest",
     ) -> types.EntryPage:
-        """List entries, newest first.
+        """List entries, newest first unless `sort` says otherwise.
 
         cursor: The `next_cursor` of the page before.
         """
+
+    @calls
+    def count_entries(
+        self,
+        *,
+        status: Literal["candidate", "active", "superseded", "archived", "all"] = "active",
+        project: str | None = None,
+        type: Literal[
+            "bugfix",
+            "discovery",
+            "decision",
+            "pattern",
+            "warning",
+            "question",
+            "shipped",
+            "struggle",
+        ]
+        | None = None,
+        tag: str | None = None,
+        author: str | None = None,
+        topic: str | None = None,
+        source_ref: str | None = None,
+    ) -> types.Counted:
+        """Count the entries that a list with these filters has, up to 1,000."""
 
     @calls
     def get_entry(self, *, entry: str | int) -> types.EntryDetails:
@@ -1574,11 +1684,33 @@ class Methods(Connected):
         """
 
     @calls
+    def get_conflict(self, *, conflict: str | int) -> types.Conflict:
+        """Read one conflict, open or resolved."""
+
+    @calls
     def resolve_conflict(self, *, conflict: str | int, keep: str | int) -> types.Conflict:
         """Say which entry is right, or that both are.
 
         keep: The entry that is right, which supersedes the other; or `both`.
         """
+
+    @calls
+    def retire_entry(self, *, entry: str | int) -> types.Entry:
+        """Archive an entry, so that no agent is given it. It can be restored.
+
+        entry: The entry's id or number.
+        """
+
+    @calls
+    def restore_entry(self, *, entry: str | int) -> types.Entry:
+        """Bring an archived or superseded entry back into use.
+
+        entry: The entry's id or number.
+        """
+
+    @calls
+    def reopen_conflict(self, *, conflict: str | int) -> types.Conflict:
+        """Undo a resolution. The entry that lost is active again."""
 
     @calls
     def synthesise(

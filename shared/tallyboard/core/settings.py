@@ -1,6 +1,7 @@
 """Settings: a flag beats the environment, which beats `config.toml` in the home folder."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -21,6 +22,12 @@ def _base_url(url: str) -> str:
     if not parts.hostname or parts.port == 0 or not url.isprintable() or " " in url:
         raise ValueError("must be a URL with a host")
     return url.rstrip("/")
+
+
+def _time_of_day(text: str) -> str:
+    if not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", text):
+        raise ValueError("must be a time of day from 00:00 to 23:59")
+    return text
 
 
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
@@ -62,6 +69,14 @@ class Settings(BaseModel):
     """The API's address as others reach it. Default: the address of each request."""
     inbox_url: BaseUrl | None = None
     """The inbox's base address, where it differs from the API's."""
+    console_url: BaseUrl | None = None
+    """The console's address behind your tunnel or proxy. Notifications link to it."""
+    notify: str | None = Field(None, repr=False)
+    """Where to tell you of what needs you: Apprise URLs, separated by spaces."""
+    notify_cmd: str | None = Field(None, repr=False)
+    """A shell command that is given each notification on standard input."""
+    digest_at: Annotated[str, AfterValidator(_time_of_day)] | None = None
+    """When to send the digest each day, by this machine's clock, such as `07:30`."""
     trusted_proxies: int = Field(0, ge=0)
     """How many reverse proxies before `tally serve` append to `X-Forwarded-For`."""
     model: str = "auto"

@@ -269,7 +269,8 @@ def environment_for_commands(settings: Settings) -> dict[str, str]:
     for path in settings.operator_key_file, settings.secret_file:
         with suppress(OSError):
             secrets.append(path.read_text(encoding="utf-8-sig").strip())
-    withheld = {f"TALLY_{x}" for x in "OPERATOR_KEY SECRET DB_TOKEN NOTIFY TRACKER_TOKEN".split()}
+    names = "OPERATOR_KEY SECRET DB_TOKEN NOTIFY NOTIFY_CMD TRACKER_TOKEN"
+    withheld = {f"TALLY_{name}" for name in names.split()}
     return {
         name: value
         for name, value in os.environ.items()

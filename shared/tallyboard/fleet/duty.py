@@ -21,6 +21,8 @@ class DutyLost(Exception):
 class HeldDuty:
     fence: int
     held_until: float
+    memo: str | None = None
+    """What its last holder left."""
     ended: threading.Event = field(default_factory=threading.Event)
 
     def check(self) -> None:
@@ -37,12 +39,13 @@ def holding(
     lasts = seconds - 1  # The board counts in whole seconds.
     asked_at = time.time()
     try:
-        duty = HeldDuty(client.take_duty(**which, ttl_seconds=seconds).fence, asked_at + lasts)
+        taken = client.take_duty(**which, ttl_seconds=seconds)
     except TallyError as error:
         if error.code != "NOT_CLAIMABLE":
             raise
         yield None
         return
+    duty = HeldDuty(taken.fence, asked_at + lasts, taken.memo)
 
     def keep_renewing() -> None:
         pause = seconds / 4

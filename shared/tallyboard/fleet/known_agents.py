@@ -25,6 +25,7 @@ class KnownAgent:
     sandboxed_mode: str
     """The one for our sandbox, where the agent's own cannot start."""
     variables: Mapping[str, str]
+    """The user's own values come first, but for those that are emptied here."""
     reads_variables: str
     """A pattern for the names of its keys and options, which a sandbox lets through to it."""
     folder_variable: str
@@ -74,7 +75,10 @@ CLAUDE = KnownAgent(
     login_step="Run `claude-agent-acp --cli auth login`, or set ANTHROPIC_API_KEY.",
     asking_mode="default",
     sandboxed_mode="default",
-    variables={"CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false"},  # It costs a call for each turn.
+    variables={
+        "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "false",  # It costs a call for each turn.
+        "IS_SANDBOX": "",  # With some values, the adapter cannot start it as root.
+    },
     reads_variables="(ANTHROPIC|CLAUDE)_.*",
     folder_variable="CLAUDE_CONFIG_DIR",
     settings="settings.json .claude.json CLAUDE.md agents commands hooks rules skills",

@@ -4,6 +4,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from tallyboard.client.binding import connection_of, with_connection
 from tallyboard.client.client import Client
@@ -20,9 +21,13 @@ def machine_name(job: str, seed: str) -> str:
 
 
 @contextmanager
-def as_program(user: Client, job: str, seed: str) -> Iterator[tuple[Client, Session | None]]:
-    """A client for the job on this machine. A guest stays itself, and so does a session."""
+def as_program(
+    user: Client, job: str, seed: str, apart: bool = False
+) -> Iterator[tuple[Client, Session | None]]:
+    """A client for the job here. A guest stays itself, as does a session unless `apart`."""
     connection = connection_of(user)
+    if apart and isinstance(connection.transport, SessionTransport):
+        connection = replace(connection, transport=connection.transport.sponsor)
     if role_of(connection.key) is Role.GUEST or isinstance(connection.transport, SessionTransport):
         yield user, None
         return

@@ -1,10 +1,14 @@
 """Telling the board what tally.toml says of a project, so that it holds on every machine."""
 
+import time
 from dataclasses import dataclass
 
 from tallyboard.board.tasks.spending import CapFields
 from tallyboard.client.client import Client
 from tallyboard.fleet.workspace.base import Base, Tip
+
+REPEAT_SECONDS = 300
+"""Another machine may have recorded an older file's caps meanwhile."""
 
 
 def unseen_cost(agent: str) -> str:
@@ -19,7 +23,10 @@ class Terms:
     client: Client
     project: str
     base: Base
+    is_the_usual_base: bool = True
+    """The user has named no other with --base."""
     _caps: CapFields | None = None
+    _recorded_at: float = 0
 
     @property
     def has_a_money_cap(self) -> bool:
@@ -34,11 +41,12 @@ class Terms:
         self.record_caps(tip)
 
     def record_caps(self, tip: Tip) -> None:
-        """Only if they have changed. A file that is not on the base yet can lift none."""
-        if not tip.config:
+        """A file that is not on the base yet can lift none, and another branch's sets none."""
+        if not (tip.config and self.is_the_usual_base):
             return
         given = tip.config.work.model_dump(include=set(CapFields.model_fields))
-        if (caps := CapFields(**given)) != self._caps:
+        is_due = time.monotonic() > self._recorded_at + REPEAT_SECONDS
+        if (caps := CapFields(**given)) != self._caps or is_due:
             if tip.is_committed or any(given.values()):
                 self.client.set_caps(project=self.project, **given)
-            self._caps = caps
+            self._caps, self._recorded_at = caps, time.monotonic()

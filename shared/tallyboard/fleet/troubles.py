@@ -1,5 +1,6 @@
 """Saying in the needs what holds a program up, and taking that back."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +10,18 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert
 
 MAX_REASON = 8000
+REVIEWER_IS_HELD_UP = "The reviewer is held up."
+PATIENCE_SECONDS = 600
+
+
+def has_waited_for_a_reviewer(client: Client, project: str | None) -> bool:
+    """Long enough for --until-empty to leave the reviews for another time."""
+    return any(
+        need.trouble
+        and need.reason.startswith(REVIEWER_IS_HELD_UP)
+        and (need.since or 0) <= time.time() - PATIENCE_SECONDS
+        for need in client.list_needs(project=project).items
+    )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from tests.support.boards import ACCEPTANCE
 NOT_JOURNALLED = {
     "the ledger itself, which the chain covers": "journal seal checkpoint",
     "plumbing": "op migration idempotency rate job_run repository",
-    "liveness, or text that expires": "ack presence note story capture log trouble excused duty",
+    "liveness, or text that expires": """ack presence note story capture log trouble excused duty
+        mention""",
     "what workers report as they go": "attempt",
     "indexes and counts that follow from other tables": """document term entry_text searchable
         entry_scope activity""",
@@ -28,7 +29,7 @@ EXEMPT = {
     },
     "question": {"number": POSITION},
     "delivery": {"number": POSITION},
-    "thread": {"posts last_post_at": "A trigger keeps it."},
+    "thread": {"posts last_post_at last_post": "A trigger keeps it."},
     "post": {"opens": POSITION},
     "entry": {"confidence compared created_at updated_at fingerprint": "Consolidation's own."},
     "reply": {"number": POSITION},

@@ -60,6 +60,12 @@ def test_it_reads_talks_claims_and_remembers_under_its_own_name(ada, agent, task
     assert [x["agent"] for x in ada.get("/v1/claims", project="shop")["items"]] == [agent.name]
 
 
+def test_it_retires_no_entry_by_taking_its_topic(ada, agent):
+    ada.remember("The till counts in cents.", topic="money")
+    with refused("FORBIDDEN", "cannot set `topic`"):
+        agent.remember("The till counts in pounds.", topic="money")
+
+
 def test_it_asks_about_its_own_task_and_no_other(ada, worker, agent, task):
     other = ada.add()
     worker.next(supervised=True)

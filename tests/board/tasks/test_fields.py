@@ -44,5 +44,5 @@ def test_redactable_field_is_blanked(file_board, name):
 
 
 def test_edit_takes_what_a_post_takes_and_old_fields_keep_their_places():
-    assert EditTask.model_fields.keys() == {"task", *PostTask.model_fields}
+    assert EditTask.model_fields.keys() == {"task", "revision", *PostTask.model_fields}
     assert list(Task.model_fields)[: len(FIRST_FIELDS.split())] == FIRST_FIELDS.split()

@@ -47,6 +47,7 @@ def test_failed_attempts_count_and_a_report_replaces_the_last(board, ada, worker
     report = ada.get("/v1/usage")
     assert report["total"] == {
         "name": None,
+        "title": None,
         "input_tokens": 25,
         "output_tokens": 2,
         "cost_usd": 2.5,

@@ -123,8 +123,8 @@ def test_needs_list_gates_reviews_and_troubles_until_they_are_dealt_with(board, 
         board.operator.work(task)
     ada.post("/v1/gates", tasks=[gated], question="May I?")
     bob.call("PUT", "/v1/troubles/worker", kind="paused", reason="Logged out", ttl_seconds=60)
-    assert needs(ada) == [("paused", None), ("gate", 3), ("review", 1)]
-    assert needs(bob)[-1] == ("review", 2)
+    assert needs(ada) == [("gate", 3), ("review", 1), ("paused", None)]
+    assert needs(bob) == [("review", 1), ("review", 2), ("paused", None)]
     board.wait(60)
     ada.do("close", gated)
     ada.do("accept", mine)

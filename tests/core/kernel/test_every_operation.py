@@ -38,8 +38,10 @@ LOWEST_ROLE = {
         find_repositories link_repository start_landing get_merge_queue mark_testing hold_delivery
         return_delivery report_merged compare_delivery record_candidate settle_candidate
         revert_task trace_commit take_duty renew_duty release_duty list_duties join_attempt
-        report_usage set_caps get_usage list_reviews refer_delivery""",
-    Role.OPERATOR: """set_sponsor feature_task trust_task list_notes reply_to_note promote_note
+        report_usage set_caps get_usage list_reviews refer_delivery list_notes reply_to_note
+        promote_note count_entries list_outcomes get_conflict reopen_conflict retire_entry
+        restore_entry mark_seen""",
+    Role.OPERATOR: """set_sponsor feature_task trust_task let_answer_inbox
         get_activity run_sweep set_approver redact change_ledger_key stop_landing""",
 }
 OPERATOR_IS_REFUSED = {"rotate_key": "Its key is a setting."}

@@ -13,7 +13,7 @@ def test_at_a_cap_work_is_saved_and_nothing_starts_on_any_machine(
     configure(land={}, acp=agent.command, max_cost=2)
     git("push", "origin", "main")
     first, second = add(), add()
-    assert "cap on spending" in tally("work", "--until-empty").err
+    assert "held at a cap on spending" in tally("work", "--until-empty").err
     assert "half" in files_in(branch_of(first))
     monkeypatch.chdir(other_clone)
     assert "cap" in tally("up", "--until-empty").err
@@ -29,6 +29,29 @@ def test_turn_that_reaches_a_cap_is_still_delivered_but_gets_no_second(team, add
     tasks = add(), add()
     tally("work", "--until-empty")
     assert [team.status(task) for task in tasks] == ["delivered", "open"]
+
+
+def test_turn_that_ends_just_after_it_reports_its_cost_is_delivered(team, add, scripted):
+    configure(acp=scripted('write("made", "x"); cost(5); cancelled.wait(0.3)').command, max_cost=1)
+    task = add()
+    tally("work", "--until-empty")
+    assert team.status(task) == "delivered"
+
+
+def test_another_branchs_file_lifts_no_cap(team, add):
+    configure(cmd="true")
+    git("branch", "old")
+    configure(cmd="true", max_cost=5)
+    for flags in [], ["--base", "old"]:
+        tally("work", "--until-empty", *flags)
+    assert team.get_usage().caps[0].max_cost == 5
+
+
+def test_check_that_adds_to_the_result_does_not_count_its_usage_again(team):
+    team.add()
+    check = reporting(usage={"cost_usd": 1}, notes="Checked")
+    tally("work", "--until-empty", "--cmd", reporting(usage={"cost_usd": 1}), "--check", check)
+    assert team.get_usage().total.cost_usd == 1
 
 
 def test_failed_check_is_not_sent_back_past_a_tasks_cap(team, add, scripted):
@@ -61,7 +84,7 @@ def test_money_cap_that_cannot_see_the_agent_is_warned_of(add, scripted):
     configure(acp=scripted('write("made", "x")').command, max_cost=20)
     add()
     assert "reports no cost" in tally("work", "--until-empty").err
-    assert "cannot see the 1 that reported no cost" in tally("usage").err
+    assert "cannot see 1 attempt" in tally("usage").err
     assert "only if it reports its cost" in tally("doctor").out
 
 

@@ -55,6 +55,7 @@ def test_comment_and_edit_reach_the_agent_at_its_next_turn(team, add, once, scri
     _, news = agent.heard()
     assert "Use tabs." in news
     assert "And in red." in news
+    assert "give the whole result" in news
     assert "turn-2" in files_in(team.delivery(task).commit)
     assert not team.delivery(task).outdated
 

@@ -33,7 +33,7 @@ def model(name, tmp_path, monkeypatch):
         lacking("The coding agents are not installed. `make test-agents` fetches them.")
     need_bubblewrap()
     for variable in list(os.environ):
-        if variable.startswith(("GEMINI_", "GOOGLE_", "GITHUB_", "IS_SANDBOX", "CLAUDECODE")):
+        if variable.startswith(("GEMINI_", "GOOGLE_", "GITHUB_", "CLAUDECODE")):
             monkeypatch.delenv(variable)
     with ModelServer() as server:
         for variable, value in real_agents.environment(name, tmp_path / "user", server.url).items():

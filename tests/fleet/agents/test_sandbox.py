@@ -16,7 +16,7 @@ from tests.support.machine import need_bubblewrap
 SECRET_FILES = """.ssh/id_ed25519 .aws/credentials .config/gh/hosts.yml .git-credentials .netrc
     .claude/.credentials.json Documents/diary bin/../.kube/config""".split()
 SECRET_VARIABLES = """AWS_PROFILE GH_TOKEN SSH_AUTH_SOCK MY_PASSWORD STRIPE_API_KEY TALLY_NOTIFY
-    TALLY_TRACKER_TOKEN ANTHROPIC_API_KEY""".split()
+    TALLY_TRACKER_TOKEN ANTHROPIC_API_KEY OPENAI_API_KEY_2 PRIVATE_KEY_PEM MYSQL_PWD""".split()
 # As a container's would: the system, what it is told to mount, and no variable of the caller's.
 WRAPPER = """\
 mounts=$(echo "$TALLY_MOUNTS" | sed -E 's/(.*):ro/--ro-bind \\1/; s/(.*):rw/--bind \\1/; s/:/ /')
@@ -172,6 +172,31 @@ def test_link_in_place_of_a_file_that_the_worker_reads_reveals_nothing(team, ins
         f"ln -sf {home}/secret $(git rev-parse --git-dir)/MERGE_MSG"
     )
     assert "private words" not in log + team.get_task(task=task).model_dump_json()
+
+
+@pytest.mark.parametrize(
+    "plant",
+    [
+        "rm -r objects refs; ln -s {other}/objects {other}/refs .",
+        "echo {other}/objects >> objects/info/alternates; echo {commit} > refs/heads/main",
+    ],
+)
+def test_worker_fetches_nothing_from_a_hidden_repository(inside, home, plant):
+    commit = commit_files({"diary": "private words"}, other := new_repository(home / "private"))
+    inside(
+        "cd $(git rev-parse --git-dir); mkdir -p refs/heads; echo ref: refs/heads/main > HEAD; "
+        + plant.format(other=other / ".git", commit=commit)
+    )
+    assert commit not in git("cat-file", "--batch-all-objects", "--batch-check")
+
+
+def test_users_filter_is_applied_to_what_it_commits(team, inside):
+    for way in "clean", "smudge":
+        git("config", f"filter.hide.{way}", "tr a-z n-za-m")
+    commit_files({".gitattributes": "*.sec filter=hide\n", "a.sec": "abc\n"})
+    task, _ = inside(f"echo plain >> a.sec; touch -d 2020-01-01 a.sec; {COMMIT} -am Mine")
+    assert git("show", f"{team.delivery(task).commit}:a.sec") == "nop\ncynva"
+    assert "plain" not in git("log", "-p", "--all")
 
 
 def test_submodule_can_be_read_and_its_settings_cannot_be_changed(team, inside, tmp_path):

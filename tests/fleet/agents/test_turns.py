@@ -2,6 +2,7 @@
 
 import pytest
 
+from tallyboard.fleet.acp.failures import failure_in
 from tests.support.checkouts import branch_of, configure, files_in
 from tests.support.commands import eventually, is_running, started, tally, tally_json
 
@@ -42,7 +43,12 @@ def test_edit_is_delivered_with_its_summary_transcript_and_cost(team, add, once,
 
 def test_outside_a_repository_its_last_words_are_the_result(team, scripted):
     task = team.add()
-    tally("work", "--acp", scripted('say("Forty-two.")').command, "--until-empty")
+    tally(
+        "work",
+        "--acp",
+        scripted('say("Forty-two."); may("think", "Tick it off")').command,
+        "--until-empty",
+    )
     assert team.content(task) == "Forty-two."
 
 
@@ -122,6 +128,22 @@ def test_limit_or_bad_login_pauses_the_worker_and_fails_nothing(
     assert said in need.reason
 
 
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [
+        ("429 Too Many Requests", "Outage"),
+        ("API Error: 500", "Outage"),
+        ("read ECONNRESET", "Outage"),
+        ("You've hit your limit", "Outage"),
+        ("Not logged in. Please run /login", "LoggedOut"),
+        ("Prompt is too long", "CutOff"),
+        ("ENOENT: src/login.py, line 503", "CommandFailed"),
+    ],
+)
+def test_error_with_no_code_is_told_by_its_words(said, kind):
+    assert type(failure_in(said, "")).__name__ == kind
+
+
 def test_program_that_speaks_no_acp_fails_no_task(team, add):
     task = add()
     said = tally("work", "--acp", "echo Usage: foo >&2", "--max-tasks", 1, code=75).err
@@ -137,7 +159,7 @@ def test_second_agent_takes_over_during_an_outage(team, add, scripted):
     tasks = add(), add()
     said = tally("work", "--until-empty", "--first-pause", 600).err
     assert [team.standing(task) for task in tasks] == [("delivered", 0)] * 2
-    assert "The other agent takes over" in said
+    assert "takes over from" in said
     assert "half" in files_in(team.delivery(tasks[0]).commit)
     assert len(first.heard()) == 1
 

@@ -3,7 +3,10 @@ import threading
 
 import pytest
 
+from tallyboard.fleet.person import Person
 from tallyboard.tools.console.app import open_console
+from tallyboard.tools.console.context import Console
+from tallyboard.tools.console.devices import Devices
 from tests.support.machine import lacking
 
 
@@ -24,12 +27,13 @@ def console(cleanup):
     """Serves the console for a client, and returns its link."""
 
     def serve(client, project=None):
-        server, link = open_console(client, 0, project)
+        made = Console(Person(client), Devices.of(client), project)
+        server, url = open_console(made, 0)
         thread = threading.Thread(target=server.serve_forever, args=[0.01], daemon=True)
         thread.start()
         cleanup.callback(thread.join)
         cleanup.callback(server.shutdown)
-        return link
+        return f"{url}/?token={made.token}"
 
     return serve
 

@@ -21,6 +21,7 @@ from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.names import known_agent
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
+from tallyboard.core.kernel.people import line_of
 
 
 class Agent(Result):
@@ -38,6 +39,7 @@ class Agent(Result):
     created_at: int
     active_leases: int
     deliveries: int
+    answers_inbox: bool = False
 
 
 class Me(Agent):
@@ -63,13 +65,15 @@ class ListAgents(PageRequest):
     """List the revoked agents instead."""
     departed: bool = False
     """Include the sessions that have ended."""
+    line: AgentName | None = None
+    """Only this agent and those under it, whom revoking it would revoke."""
 
 
 def _agent_json(**more: str) -> str:
     leases, said = leases_held_by("a.name"), "(SELECT {} FROM presence s WHERE s.agent = a.name)"
     return json_object(
         "a",
-        "id name role sponsor approver description created_at",
+        "id name role sponsor approver answers_inbox description created_at",
         status=f"""CASE WHEN a.revoked_at NOT NULL THEN 'revoked' WHEN {leases} THEN 'active'
             WHEN NOT {IS_HERE} THEN 'departed'
             ELSE coalesce({said.format("s.status")}, 'idle') END""",
@@ -84,6 +88,7 @@ def _agent_json(**more: str) -> str:
 
 
 AGENT = _agent_json()
+AGENTS_HERE = "number IN (SELECT number FROM agent WHERE departs_at IS NULL OR departs_at > @now)"
 THE_CALLER = "FROM agent a WHERE a.name = @agent"
 ME = Answer(
     Me, f"""(SELECT {_agent_json(slots=f"iif(a.role = 'guest', {SLOTS}, NULL)")} {THE_CALLER})"""
@@ -120,11 +125,12 @@ def edit_me(batch: WriteBatch, request: EditMe) -> Answer[Me]:
 @operation("GET /v1/agents", role=Role.MEMBER)
 def list_agents(batch: ReadBatch, request: ListAgents) -> Answer[AgentPage]:
     """List agents, newest first. An agent is `active` while it holds a lease, or if it says so."""
-    batch.bind(revoked=request.revoked)
-    here = "number IN (SELECT number FROM agent WHERE departs_at IS NULL OR departs_at > @now)"
+    batch.bind(revoked=request.revoked, line=request.line)
+    here = "true" if request.departed or request.revoked else AGENTS_HERE
     rows = f"""
         SELECT number, {AGENT} AS item FROM agent a
-        WHERE (revoked_at IS NOT NULL) = :revoked AND {request.departed or request.revoked or here}
+        WHERE (revoked_at IS NOT NULL) = :revoked AND {here}
+            AND {f"name IN {line_of(':line')}" if request.line else "true"}
             AND {beyond_cursor("number")}
     """
     return page(batch, request, AgentPage, rows)

@@ -10,6 +10,7 @@ from tallyboard.core.kernel.fields import AgentName, Result
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.names import active_agent, active_member
 from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.people import line_of
 from tallyboard.core.store.guards import Guard, refuse
 
 
@@ -22,25 +23,14 @@ class Revoked(Result):
     revoked: list[str]
 
 
-def _line(of: str) -> str:
-    return f"""(
-        WITH RECURSIVE line (name) AS (
-            SELECT {of}
-            UNION
-            SELECT a.name FROM line CROSS JOIN agent a ON a.sponsor = line.name
-        )
-        SELECT name FROM line
-    )"""
-
-
-LINE = _line(":name")
+LINE = line_of(":name")
 
 IS_NOT_THE_OPERATOR = Guard(
     ":name != 'operator'",
     refuse("FORBIDDEN", "The operator's key is a setting: change TALLY_OPERATOR_KEY."),
 )
 IS_ITS_SPONSOR = Guard(
-    f":name != @agent AND :name IN {_line('@agent')}",
+    f":name != @agent AND :name IN {line_of('@agent')}",
     refuse("NOT_YOURS", "Only {name}'s sponsor or the operator may do this."),
 )
 IS_A_MEMBER = Guard(

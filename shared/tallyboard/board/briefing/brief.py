@@ -6,6 +6,8 @@ from tallyboard.board.briefing.budget import Briefing, MaxTokens, Section, fit
 from tallyboard.board.claims.claims import LIVE
 from tallyboard.board.claims.presence import IS_HERE, IS_STALE
 from tallyboard.board.events.window import FromCursor, examine, position
+from tallyboard.board.needs.listing import SOURCES, rows_in_project
+from tallyboard.board.needs.sources import Source
 from tallyboard.board.projects.keys import PROJECT_KEY, OneProject, project_exists
 from tallyboard.board.tasks.readiness import UNBLOCKED
 from tallyboard.board.tasks.status import HELD, count_to_review
@@ -13,9 +15,9 @@ from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_o
 from tallyboard.core.kernel.fields import Key, Request, Result
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.pages import MAX_COUNTED, count_of
 
 MAX_LINES = 60
-MAX_COUNTED = 1000
 MAX_UNREAD = 99
 DIGEST_CHARACTERS = 2000
 
@@ -43,13 +45,19 @@ def _within(alias: str) -> str:
 
 def _section(line: str, source: str, order: str) -> str:
     lines = json_array(line, f"{source} ORDER BY {order} LIMIT {MAX_LINES}")
-    return f"json_array({lines}, {_count(source)})"
+    return f"json_array({lines}, {count_of(source)})"
 
 
-def _count(source: str) -> str:
-    return f"(SELECT count(*) FROM (SELECT 1 {source} LIMIT {MAX_COUNTED}))"
+def _need_lines(source: Source) -> str:
+    fields = source.fields
+    task = f"coalesce(', task ' || {fields.get('task', 'NULL')}, '')"
+    return f"""SELECT {fields["kind"]} || {task} || ': ' || {fields["title"]} AS line
+        {rows_in_project(source)} AND NOT ({fields.get("untrusted", "false")})"""
 
 
+# The opening line counts the reviews.
+_NEEDS = " UNION ALL ".join(_need_lines(x) for x in SOURCES if x.fields["kind"] != "'review'")
+WAITING = json_array("line", f"FROM ({_NEEDS}) LIMIT {MAX_LINES}")
 SECTIONS = {
     "Your leases": _section(
         "printf('task %d, %d min left: %s', t.number, (l.expires_at - @now) / 60, t.title)",
@@ -57,6 +65,7 @@ SECTIONS = {
         WHERE l.state = 'live' AND {HELD} AND l.agent = @agent AND NOT t.untrusted""",
         "l.expires_at",
     ),
+    "Waiting for a person": f"json_array({WAITING})",
     "Claims": _section(CLAIM_LINE, f"{LIVE} AND {_within('c')}", "c.number DESC"),
     "Active agents": _section(
         f"s.agent || iif({IS_STALE}, ' (stale)', '') || coalesce(': ' || s.current_task, '')",
@@ -76,7 +85,7 @@ DIGESTS = _section(
     )""",
     "e.number DESC",
 )
-READY = _count(f"""
+READY = count_of(f"""
     FROM task t INDEXED BY task_unblocked
     WHERE t.status = 'open' AND {UNBLOCKED} AND NOT t.untrusted AND {_within("t")}
         AND coalesce(t.assignee, @agent) = @agent

@@ -6,12 +6,13 @@ from pydantic import Field
 
 from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
-from tallyboard.core.kernel.fields import Count, Key, Nothing, Request, Result
+from tallyboard.core.kernel.fields import PLAIN, Count, Key, Nothing, Request, Result
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.store.guards import Guard, refuse
 
 MAX_LISTED = 1000
+MAX_MEMO = 256_000
 
 DutySeconds = Annotated[int, Field(ge=1, le=3600)]
 
@@ -32,6 +33,8 @@ class UnderDuty(OneDuty):
 
 class RenewDuty(UnderDuty):
     ttl_seconds: DutySeconds = 30
+    memo: Annotated[str, Field(max_length=MAX_MEMO), PLAIN] | None = None
+    """Replaces what the duty's next holder is told of how far it has got."""
 
 
 class Duty(Result):
@@ -40,6 +43,10 @@ class Duty(Result):
     holder: str
     fence: int
     expires_at: int
+
+
+class TakenDuty(Duty):
+    memo: str | None = None
 
 
 class Duties(Result):
@@ -64,7 +71,7 @@ HOLDS_DUTY = Guard(
 
 
 @operation("POST /v1/duties/{duty}/take", role=Role.MEMBER)
-def take_duty(batch: WriteBatch, request: TakeDuty) -> Answer[Duty]:
+def take_duty(batch: WriteBatch, request: TakeDuty) -> Answer[TakenDuty]:
     """Take a duty that nobody holds, under a new fence."""
     batch.bind(**dict(request))
     batch.require(IS_FREE)
@@ -74,7 +81,8 @@ def take_duty(batch: WriteBatch, request: TakeDuty) -> Answer[Duty]:
         ON CONFLICT (project, name)
         DO UPDATE SET holder = @agent, fence = fence + 1, expires_at = excluded.expires_at
     """)
-    return _THE_DUTY
+    taken = f"json_set({_DUTY}, '$.memo', y.memo)"
+    return Answer(TakenDuty, f"(SELECT {taken} FROM duty y WHERE {_THIS})")
 
 
 @operation("POST /v1/duties/{duty}/renew", role=Role.MEMBER, repeatable=True)
@@ -82,7 +90,9 @@ def renew_duty(batch: WriteBatch, request: RenewDuty) -> Answer[Duty]:
     """Keep a duty that you hold, for `ttl_seconds` from now."""
     batch.bind(**dict(request))
     batch.require(HOLDS_DUTY)
-    batch.run(f"UPDATE duty SET expires_at = @now + :ttl_seconds WHERE {_THIS}")
+    batch.run(f"""
+        UPDATE duty SET expires_at = @now + :ttl_seconds, memo = coalesce(:memo, memo) WHERE {_THIS}
+    """)
     return _THE_DUTY
 
 

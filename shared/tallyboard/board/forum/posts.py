@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from tallyboard.board.forum.attachments import Attachments, store_attachments
+from tallyboard.board.forum.mentions import MAX_RECIPIENTS, note_mentions, recipients
 from tallyboard.core.errors import TallyError, nearest
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import (
@@ -23,8 +24,6 @@ from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
 from tallyboard.core.store.guards import Guard, refuse
 
-MAX_RECIPIENTS = 50
-
 
 def _not_blank(body: str) -> str:
     if not body.strip():
@@ -37,7 +36,7 @@ class Message(Request):
     to: Annotated[list[AgentName], Field(max_length=MAX_RECIPIENTS), AfterValidator(unique)] = (
         Field(default_factory=list)
     )
-    """The members to tell. Every member can read the post."""
+    """Whom to tell, besides any that `body` names as `@name`. Every member can read the post."""
     attachments: Attachments = Field(default_factory=list)
     """Each is `{content, encoding, name}`, or the SHA-256 of a stored artifact."""
 
@@ -142,6 +141,7 @@ def write_post(
     if reply_to is not None:
         batch.require(REPLY_STAYS_IN_THREAD)
     attachments = store_attachments(batch, message.attachments)
+    to = recipients(batch, message.to, message.body)
     batch.run(
         f"""
         INSERT INTO post (
@@ -149,7 +149,7 @@ def write_post(
         )
         VALUES (
             :post_id, {thread}, (SELECT posts = 0 FROM thread WHERE number = {thread}), @agent,
-            (SELECT number {_REPLIED_TO}), @now, :to, {attachments}, :metadata, :body
+            (SELECT number {_REPLIED_TO}), @now, {to}, {attachments}, :metadata, :body
         )
         """,
         metadata=to_json(metadata),
@@ -162,6 +162,8 @@ def write_post(
         )
     )"""
     batch.record("post.created", "p.id", POST, THIS_POST, parent=cause)
+    if message.to or to != ":to":
+        note_mentions(batch, THIS_POST)
 
 
 @operation("POST /v1/threads/{thread}/posts", role=Role.MEMBER, status=201, for_attempts=True)

@@ -1,6 +1,6 @@
 """Starting and finding threads."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -41,6 +41,8 @@ class ListThreads(Filters):
     task: Reference | None = None
     watching: bool | None = None
     participating: bool | None = None
+    sort: Literal["newest", "activity"] = "newest"
+    """With `activity`, the thread with the latest post comes first."""
 
 
 class Thread(Result):
@@ -111,7 +113,7 @@ def start_thread(batch: WriteBatch, request: StartThread) -> Answer[Started]:
 
 @operation("GET /v1/threads", role=Role.MEMBER)
 def list_threads(batch: ReadBatch, request: ListThreads) -> Answer[ThreadPage]:
-    """List threads, newest first. `q` looks in every post, the rest in the thread's metadata."""
+    """List threads, in the order of `sort`. `q` looks in every post, the rest in its metadata."""
     batch.bind(forum=request.forum, watching=request.watching, participating=request.participating)
     conditions = has_terms(batch, request, "h.number * 4 + 1")
     conditions += [
@@ -129,14 +131,22 @@ def list_threads(batch: ReadBatch, request: ListThreads) -> Answer[ThreadPage]:
         conditions.append(f"""h.number IN (
             SELECT {THREAD_OF_DOCUMENT} FROM document WHERE {" AND ".join(words)}
         )""")
-    chosen = " AND ".join([*conditions, beyond_cursor("h.number")])
-    return page(
-        batch, request, ThreadPage, f"SELECT h.number, {THREAD} AS item {THREADS} WHERE {chosen}"
-    )
+    place = "h.number" if request.sort == "newest" else "h.last_post"
+    chosen = " AND ".join([*conditions, beyond_cursor(place)])
+    rows = f"SELECT {place} AS number, {THREAD} AS item {THREADS} WHERE {chosen}"
+    return page(batch, request, ThreadPage, rows)
 
 
 @operation("GET /v1/threads/{thread}", role=Role.MEMBER)
 def get_thread(batch: ReadBatch, request: OneThread) -> Answer[Thread]:
     """Read one thread, without its posts."""
     find_thread(batch, request.thread)
+    return Answer(Thread, THE_THREAD)
+
+
+@operation("POST /v1/threads/{thread}/seen", role=Role.MEMBER, repeatable=True)
+def mark_seen(batch: WriteBatch, request: OneThread) -> Answer[Thread]:
+    """Take a post to you out of your needs. Replying or acking its event does that too."""
+    find_thread(batch, request.thread)
+    batch.run(f"DELETE FROM mention WHERE agent = @agent AND thread = {THREAD_NUMBER}")
     return Answer(Thread, THE_THREAD)

@@ -1,4 +1,4 @@
-"""The operator's side of the inbox."""
+"""The side of the inbox that is the operator's, and of those whom the operator lets answer."""
 
 from typing import Annotated
 
@@ -64,6 +64,13 @@ NOTE = json_object(
 LIVE_NOTES = "FROM note n WHERE n.expires_at > @now"
 THIS_NOTE = "FROM note n WHERE (n.id = :note OR n.number = :note)"
 
+MAY_ANSWER = Guard(
+    "(SELECT answers_inbox OR role = 'operator' FROM agent WHERE name = @agent)",
+    refuse(
+        "FORBIDDEN",
+        "Only the operator may do this, or a member that it has let in with `tally inbox allow`.",
+    ),
+)
 EXISTS = Guard(
     f"(SELECT n.expires_at {THIS_NOTE}) > @now",
     refuse("NOT_FOUND", "There is no note {note}. Notes expire after 24 hours."),
@@ -75,10 +82,11 @@ IS_NOT_PROMOTED = Guard(
 )
 
 
-@operation("GET /v1/inbox/notes", role=Role.OPERATOR)
+@operation("GET /v1/inbox/notes", role=Role.MEMBER)
 def list_notes(batch: ReadBatch, request: ListNotes) -> Answer[NotePage]:
     """List visitors' notes, newest first."""
     batch.bind(answered=request.answered, probes=request.probes)
+    batch.require(MAY_ANSWER)
     rows = f"""
         SELECT number, {NOTE} AS item {LIVE_NOTES} AND n.probe = :probes
             AND coalesce((n.reply IS NOT NULL) = :answered, true) AND {beyond_cursor("number")}
@@ -86,11 +94,11 @@ def list_notes(batch: ReadBatch, request: ListNotes) -> Answer[NotePage]:
     return page(batch, request, NotePage, rows)
 
 
-@operation("POST /v1/inbox/{note}/reply", role=Role.OPERATOR)
+@operation("POST /v1/inbox/{note}/reply", role=Role.MEMBER)
 def reply_to_note(batch: WriteBatch, request: ReplyToNote) -> Answer[Replied]:
     """Answer a note, replacing any earlier answer."""
     batch.bind(**dict(request))
-    batch.require(EXISTS)
+    batch.require(MAY_ANSWER, EXISTS)
     batch.run(
         "UPDATE note SET reply = :reply, replied_at = @now WHERE id = :note OR number = :note"
     )
@@ -98,11 +106,11 @@ def reply_to_note(batch: WriteBatch, request: ReplyToNote) -> Answer[Replied]:
     return Answer(Replied, f"(SELECT {json_object('n', 'id replied_at')} {THIS_NOTE})")
 
 
-@operation("POST /v1/inbox/{note}/promote", role=Role.OPERATOR, status=201)
+@operation("POST /v1/inbox/{note}/promote", role=Role.MEMBER, status=201)
 def promote_note(batch: WriteBatch, request: PromoteNote) -> Answer[Task]:
     """Make a note into a draft task. The task is untrusted, and keeps the note's text for good."""
     batch.bind(note=request.note, status="draft")
-    batch.require(EXISTS, IS_NOT_PROMOTED)
+    batch.require(MAY_ANSWER, EXISTS, IS_NOT_PROMOTED)
     posting.bind_fields(batch, DEFAULTS | dict(request))
     use_project(batch, request.project)
     batch.about(posting.NEXT_NUMBER)
@@ -112,7 +120,7 @@ def promote_note(batch: WriteBatch, request: PromoteNote) -> Answer[Task]:
         title="coalesce(:title, substr(replace(n.text, char(10), ' '), 1, 120))",
         body="n.text",
         untrusted="true",
-        featured=":title IS NOT NULL",
+        featured=":title IS NOT NULL AND @agent = 'operator'",
     )
     batch.run("UPDATE note SET task = @task WHERE id = :note OR number = :note")
     posting.record_created(batch, note=f"(SELECT n.id {THIS_NOTE})")

@@ -119,6 +119,7 @@ _AGENT = json_object(
     "t",
     "id name role sponsor description created_at revoked_at",
     approver=json_bool("t.approver"),
+    answers_inbox=json_bool("t.answers_inbox"),
     **_json("t", "metadata"),
 )
 

@@ -24,8 +24,11 @@ class ListConflicts(PageRequest):
     status: Literal["open", "resolved", "all"] = "open"
 
 
-class Resolve(Request):
+class OneConflict(Request):
     conflict: Reference
+
+
+class Resolve(OneConflict):
     keep: Reference
     """The entry that is right, which supersedes the other; or `both`."""
 
@@ -73,11 +76,11 @@ CONFLICT = json_object(
 THIS_CONFLICT = f"{CONFLICTS} WHERE (c.id = :conflict OR c.number = :conflict)"
 KEPT = entry_number(":keep")
 
+CONFLICT_EXISTS = Guard(
+    f"EXISTS (SELECT 1 {THIS_CONFLICT})", refuse("NOT_FOUND", "There is no conflict {conflict}.")
+)
 MAY_BE_RESOLVED = (
-    Guard(
-        f"EXISTS (SELECT 1 {THIS_CONFLICT})",
-        refuse("NOT_FOUND", "There is no conflict {conflict}."),
-    ),
+    CONFLICT_EXISTS,
     Guard(
         f"(SELECT {IS_OPEN} {THIS_CONFLICT})", refuse("CONFLICT", "That conflict is over already.")
     ),
@@ -99,6 +102,14 @@ def list_conflicts(batch: ReadBatch, request: ListConflicts) -> Answer[ConflictP
             AND {beyond_cursor("c.number")}
     """
     return page(batch, request, ConflictPage, rows)
+
+
+@operation("GET /v1/conflicts/{conflict}", role=Role.MEMBER)
+def get_conflict(batch: ReadBatch, request: OneConflict) -> Answer[Conflict]:
+    """Read one conflict, open or resolved."""
+    batch.bind(conflict=request.conflict)
+    batch.require(CONFLICT_EXISTS)
+    return Answer(Conflict, f"(SELECT {CONFLICT} {THIS_CONFLICT})")
 
 
 @operation("POST /v1/conflicts/{conflict}/resolve", role=Role.MEMBER)

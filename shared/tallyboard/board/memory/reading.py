@@ -15,10 +15,10 @@ from tallyboard.board.memory.models import (
 )
 from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
-from tallyboard.core.kernel.fields import AgentName, Key, Line, Result, Word
+from tallyboard.core.kernel.fields import AgentName, Key, Line, Request, Result, Word
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
-from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
+from tallyboard.core.kernel.pages import Counted, Page, PageRequest, beyond_cursor, counted, page
 
 MAX_SHOWN = 100
 
@@ -31,7 +31,7 @@ BACKWARDS = {
 }
 
 
-class ListEntries(PageRequest):
+class EntryFilters(Request):
     status: Literal[Status, "all"] = "active"
     project: Key | None = None
     type: Type | None = None
@@ -39,6 +39,10 @@ class ListEntries(PageRequest):
     author: AgentName | None = None
     topic: Word | None = None
     source_ref: Line | None = None
+
+
+class ListEntries(EntryFilters, PageRequest):
+    sort: Literal["newest", "oldest"] = "newest"
 
 
 class EntryPage(Page[Entry]):
@@ -95,10 +99,8 @@ DETAILS = json_object(
 )
 
 
-@operation("GET /v1/entries", role=Role.MEMBER)
-def list_entries(batch: ReadBatch, request: ListEntries) -> Answer[EntryPage]:
-    """List entries, newest first."""
-    filters = request.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
+def _matching(batch: ReadBatch, request: EntryFilters) -> str:
+    filters = request.model_dump(include=set(EntryFilters.model_fields), exclude_none=True)
     batch.bind(**filters)
     check_filters(batch, request.project, request.author)
     special = {
@@ -107,10 +109,21 @@ def list_entries(batch: ReadBatch, request: ListEntries) -> Answer[EntryPage]:
         "tag": "EXISTS (SELECT 1 FROM json_each(e.tags) WHERE lower(value) = lower(:tag))",
     }
     chosen = " AND ".join(special.get(name, f"e.{name} = :{name}") for name in filters)
-    rows = (
-        f"SELECT number, {ENTRY} AS item FROM entry e WHERE {chosen} AND {beyond_cursor('number')}"
-    )
-    return page(batch, request, EntryPage, rows)
+    return f"FROM entry e WHERE {chosen}"
+
+
+@operation("GET /v1/entries", role=Role.MEMBER)
+def list_entries(batch: ReadBatch, request: ListEntries) -> Answer[EntryPage]:
+    """List entries, newest first unless `sort` says otherwise."""
+    newest_first = request.sort == "newest"
+    source = f"{_matching(batch, request)} AND {beyond_cursor('number', newest_first)}"
+    return page(batch, request, EntryPage, f"SELECT number, {ENTRY} AS item {source}", newest_first)
+
+
+@operation("GET /v1/entries/count", role=Role.MEMBER)
+def count_entries(batch: ReadBatch, request: EntryFilters) -> Answer[Counted]:
+    """Count the entries that a list with these filters has, up to 1,000."""
+    return counted(_matching(batch, request))
 
 
 @operation("GET /v1/entries/{entry}", role=Role.MEMBER)

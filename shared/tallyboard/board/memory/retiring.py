@@ -34,15 +34,19 @@ def supersede_on_topic(batch: WriteBatch, newer: str) -> None:
     retire(batch, "superseded", "superseded_by", pairs)
 
 
+def revive(batch: WriteBatch, which: str, status: str | None = None) -> None:
+    """Bring the entries that meet the condition `which` back into use. `status` is SQL."""
+    by_confidence = f"iif(confidence >= {batch.settings.memory_confidence}, 'active', 'candidate')"
+    status = status or by_confidence
+    batch.record("entry.revived", "e.id", json_object(status=status), f"FROM entry e WHERE {which}")
+    batch.run(f"UPDATE entry SET status = {status}, compared = false WHERE {which}")
+
+
 def drop_what_rested_on_its_text(batch: WriteBatch, this: str) -> None:
     """Its duplicates come back, its conflicts go, and nobody has confirmed what it will say."""
     twins = f"SELECT entry FROM link WHERE other = {this} AND kind = 'duplicate_of'"
     revived = f"status = 'archived' AND number IN ({twins})"
-    status = f"iif(confidence >= {batch.settings.memory_confidence}, 'active', 'candidate')"
-    batch.record(
-        "entry.revived", "e.id", json_object(status=status), f"FROM entry e WHERE {revived}"
-    )
-    batch.run(f"UPDATE entry SET status = {status}, compared = false WHERE {revived}")
+    revive(batch, revived)
     batch.run(f"""
         DELETE FROM link WHERE other = {this} AND kind IN ('duplicate_of', 'contradicts')
             OR entry = {this} AND kind = 'contradicts'

@@ -44,6 +44,7 @@ from tallyboard.core.kernel.fields import (
 from tallyboard.core.kernel.identity import Role, new_id
 from tallyboard.core.kernel.masking import masked
 from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.people import sponsors_of
 from tallyboard.core.store.guards import Guard, refuse
 
 MAX_PER_BATCH = 50
@@ -94,10 +95,11 @@ class EntriesImported(Result):
 
 
 NEW = "FROM entry e WHERE e.id = :entry"
+_AUTHOR = f"(SELECT e.author {THIS_ENTRY})"
 IS_THE_CALLERS = Guard(
-    f"@agent IN ('operator', (SELECT e.author {THIS_ENTRY}))",
+    f"@agent IN ('operator', {_AUTHOR}) OR @agent IN ({sponsors_of(_AUTHOR)})",
     refuse("NOT_YOURS", "Entry {entry} is {detail}'s. Reply to it, or add one of your own."),
-    detail=f"(SELECT e.author {THIS_ENTRY})",
+    detail=_AUTHOR,
 )
 IS_NOT_RETIRED = Guard(
     f"(SELECT {IS_CURRENT.format('e')} {THIS_ENTRY})",
@@ -175,6 +177,9 @@ def insert_entry(
 @operation("POST /v1/entries", role=Role.MEMBER, status=201, for_attempts=True)
 def add_entry(batch: WriteBatch, request: AddEntry) -> Answer[Entry]:
     """Record something that the team should know. Put the point in the first sentence."""
+    if batch.by_attempt and request.topic:
+        message = "An attempt's key cannot set `topic`, which would retire others' entries."
+        raise TallyError("FORBIDDEN", message, {"field": "topic"})
     if request.supersedes is not None:
         find_entry(batch, request.supersedes)
         batch.require(IS_THE_CALLERS, IS_NOT_RETIRED)
@@ -207,7 +212,10 @@ def import_entries(batch: WriteBatch, request: ImportEntries) -> Answer[EntriesI
 
 @operation("PATCH /v1/entries/{entry}", role=Role.MEMBER)
 def edit_entry(batch: WriteBatch, request: EditEntry) -> Answer[Entry]:
-    """Change your own entry. A new text ends its reactions and conflicts."""
+    """Change your own entry, or that of an agent that you sponsor.
+
+    A new text ends its reactions and conflicts.
+    """
     find_entry(batch, request.entry)
     if not (given := request.model_dump(exclude={"entry"}, exclude_unset=True)):
         raise TallyError("INVALID_BODY", "There is nothing to change. Send at least one field.")

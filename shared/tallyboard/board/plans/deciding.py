@@ -1,6 +1,6 @@
 """Deciding a gate, and who may."""
 
-from tallyboard.board.agents.approvers import mark_approver
+from tallyboard.board.agents.powers import mark
 from tallyboard.board.plans.gates import EXISTS, IS_AN_APPROVER, THE_GATE, THIS_GATE, Gate, OneGate
 from tallyboard.board.plans.reports import accept_reported
 from tallyboard.board.tasks import states
@@ -146,7 +146,7 @@ def set_approver(batch: WriteBatch, request: SetApprover) -> Answer[Approver]:
     batch.require(active_member("name"), IS_NOT_A_SESSION)
     if request.approver:
         announce_gates(batch, "(SELECT name FROM agent WHERE name = :name AND NOT approver)")
-    return Answer(Approver, mark_approver(batch))
+    return Answer(Approver, mark(batch, "approver"))
 
 
 def settle_gates(batch: WriteBatch, limit: int) -> str:

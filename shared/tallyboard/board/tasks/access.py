@@ -42,3 +42,11 @@ def find_own_task(batch: ReadBatch, task: str | int) -> None:
     find_task(batch, task)
     if not batch.by_operator:
         batch.require(IS_AUTHOR if batch.by_guest else IS_THE_TEAMS)
+
+
+def require_revision(batch: ReadBatch, revision: int | None) -> None:
+    """The task's text is as the caller read it, if the caller says which it read."""
+    if revision:
+        batch.bind(revision=revision)
+        message = "Task {task} has been edited since you read it. Read it again."
+        batch.require(rule("t.revision = :revision", refuse("CONFLICT", message)))

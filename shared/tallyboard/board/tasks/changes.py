@@ -58,7 +58,9 @@ def change_fields(batch: WriteBatch, given: Mapping[str, object]) -> None:
         by_a_program = "iif(review = :review AND reviewer IS NULL, auto_chosen, false)"
         changes.append(f"auto_chosen = iif({IS_A_PERSON}, true, {by_a_program})")
     if "title" in given:
-        changes.append("featured = iif(title = :title, featured, @agent = 'operator')")
+        # An edit can leave most of a stranger's words in place, so it does not adopt them.
+        is_adopted = "@agent = 'operator' AND (featured OR NOT (by_guest OR untrusted))"
+        changes.append(f"featured = iif(title = :title, featured, {is_adopted})")
         body["featured"] = MARKS["featured"]
     if batch.by_guest:
         changes.append("untrusted = true")

@@ -6,7 +6,7 @@ from pydantic import create_model
 
 from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.board.tasks import guests, states
-from tallyboard.board.tasks.access import find_own_task, rule
+from tallyboard.board.tasks.access import find_own_task, require_revision, rule
 from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases
 from tallyboard.board.tasks.changes import change_fields
 from tallyboard.board.tasks.details import TaskDetails, answer_details
@@ -22,6 +22,7 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, WriteBatch
 from tallyboard.core.kernel.deriving import for_editing
 from tallyboard.core.kernel.fields import (
+    Count,
     Reference,
     Title,
     unset,
@@ -44,6 +45,8 @@ class EditTask(EditedFields):
     depends_on: Dependencies = unset()
     parent: Reference | None = None
     draft: bool = unset()
+    revision: Count | None = None
+    """The task's, as you read it. You are refused if its text has changed since."""
 
 
 _BEING_WORKED = refuse(
@@ -83,6 +86,7 @@ def edit_task(batch: WriteBatch, request: EditTask) -> Answer[TaskDetails]:
     """Change the fields that are sent; null clears one. Lists and `metadata` are replaced whole."""
     given = request.given()
     find_own_task(batch, given.pop("task"))
+    require_revision(batch, given.pop("revision", None))
     if not given:
         raise TallyError("INVALID_BODY", "There is nothing to change. Send at least one field.")
     if batch.by_guest:

@@ -5,16 +5,18 @@ from typing import Any, Literal
 from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS
 from tallyboard.core.kernel.batches import WriteBatch, json_array, json_object
 from tallyboard.core.kernel.identity import new_id
+from tallyboard.core.kernel.people import sponsors_of
 
 Decision = Literal["approved", "rejected"]
 
-APPROVERS = json_array(
-    "name",
-    "FROM (SELECT name FROM agent WHERE approver AND revoked_at IS NULL UNION SELECT 'operator')",
-)
+_APPROVERS = "SELECT name FROM agent WHERE approver AND revoked_at IS NULL UNION SELECT 'operator'"
+APPROVERS = json_array("name", f"FROM ({_APPROVERS})")
 NEEDS_A_DECISION = "'Gate ' || g.number || ' needs a decision'"
 _NEW = "FROM gate g WHERE g.id = :new_gate"
 _ITS_TASKS = "FROM gated x CROSS JOIN task t ON t.number = x.task WHERE x.gate = g.number"
+CONCERNED_BY_GATE = f"""{_APPROVERS} UNION {sponsors_of("g.requester")}
+    UNION SELECT t.author {_ITS_TASKS} AND NOT t.by_guest"""
+"""Who may decide the gate `g`, and whose work it holds."""
 
 
 def put_gate(batch: WriteBatch, tasks: str, **asked: Any) -> str:
@@ -60,7 +62,7 @@ def _insert(batch: WriteBatch, values: str, tasks: str, replacing: Decision, **a
         "number status plan requester question risk deadline_at on_expiry",
         tasks=json_array("t.id", _ITS_TASKS),
         replaces=json_array("(SELECT o.id)", f"{replaced} GROUP BY o.id"),
-        to=APPROVERS,
+        to=json_array("name", f"FROM ({CONCERNED_BY_GATE})"),
         about=NEEDS_A_DECISION,
     )
     cause = f"(SELECT max(seq) FROM journal WHERE subject = (SELECT t.id {_ITS_TASKS}))"

@@ -20,15 +20,32 @@ from tallyboard.board.tasks.status import (
 )
 from tallyboard.board.tasks.view import task_json
 from tallyboard.core.kernel.batches import Answer, ReadBatch
-from tallyboard.core.kernel.fields import AgentName, Key, Line, Reference, Title, Word
+from tallyboard.core.kernel.fields import (
+    AgentName,
+    Key,
+    Line,
+    Reference,
+    Request,
+    Title,
+    Word,
+    to_json,
+)
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.names import known_agent
 from tallyboard.core.kernel.operation import operation
-from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
+from tallyboard.core.kernel.pages import (
+    MAX_COUNTED,
+    Counted,
+    Page,
+    PageRequest,
+    beyond_cursor,
+    counted,
+    page,
+)
 from tallyboard.core.version import VERSION
 
 
-class ListTasks(PageRequest):
+class TaskFilters(Request):
     status: Literal[Status, "all"] | None = None
     """The default is `open`, `claimed` with `claimed_by`, and `all` with `to_review`."""
     ready: bool | None = None
@@ -49,6 +66,16 @@ class ListTasks(PageRequest):
     external_id: Line | None = None
     q: Title | None = None
     """Text in the title, body or acceptance criterion, ignoring ASCII case."""
+    words: Title | None = None
+    """Words that are each there, in any order. Or the task's number, or its external id."""
+    depends_on: Reference | None = None
+    """Only the tasks that depend on this one."""
+    accepted: bool | None = None
+
+
+class ListTasks(TaskFilters, PageRequest):
+    sort: Literal["newest", "oldest", "urgent"] = "newest"
+    """`urgent` is by priority and then oldest first."""
 
 
 class TaskPage(Page[Task]):
@@ -56,9 +83,24 @@ class TaskPage(Page[Task]):
     version: str
 
 
-def _blockers_of(field: str, kind: str, to_guest: bool) -> str:
+_TEXT = "lower(t.title || char(10) || t.body || char(10) || coalesce(t.acceptance, ''))"
+_HAS_WORDS = f"""(
+    t.external_id = :words OR CAST(t.number AS TEXT) = ltrim(:words, '#') OR NOT EXISTS (
+        SELECT 1 FROM json_each(:each_word) WHERE NOT instr({_TEXT}, lower(value))
+    )
+)"""
+_PLACES = {
+    "newest": "t.number",
+    "oldest": "t.number",
+    "urgent": f"t.priority * {10**12} + t.number",
+}
+
+
+def _linked_to(field: str, kind: str, to_guest: bool, ends: str = "blocker waiter") -> str:
+    """`ends` are those of an edge: first the listed task's, then that of the task `field`."""
+    listed, named = ends.split()
     return f"""t.number IN (
-        SELECT e.blocker FROM task o CROSS JOIN edge e ON e.waiter = o.number AND {kind}
+        SELECT e.{listed} FROM task o CROSS JOIN edge e ON e.{named} = o.number AND {kind}
         WHERE o.number = {task_number(f":{field}")}
             AND {PUBLIC.format(task="o") if to_guest else "true"}
     )"""
@@ -75,12 +117,14 @@ def _conditions(batch: ReadBatch, filters: dict[str, object]) -> str:
         "label": HAS_LABEL,
         "plan": "false" if batch.by_guest else IN_PLAN,
         "claimed_by": f"l.agent = :claimed_by AND {HELD}",
-        "parent": _blockers_of("parent", "e.kind = 'child'", batch.by_guest),
-        "blocking": _blockers_of("blocking", "true", batch.by_guest),
-        "q": """instr(
-            lower(t.title || char(10) || t.body || char(10) || coalesce(t.acceptance, '')),
-            lower(:q)
-        )""",
+        "parent": _linked_to("parent", "e.kind = 'child'", batch.by_guest),
+        "blocking": _linked_to("blocking", "true", batch.by_guest),
+        "depends_on": _linked_to(
+            "depends_on", "e.kind = 'dependency'", batch.by_guest, "waiter blocker"
+        ),
+        "accepted": ":accepted = (t.accepted_at NOT NULL)",
+        "q": f"instr({_TEXT}, lower(:q))",
+        "words": _HAS_WORDS,
     }
     conditions = [special.get(name, f"t.{name} = :{name}") for name in filters]
     return " AND ".join([visible(batch), *conditions])
@@ -90,7 +134,7 @@ def _access_path(batch: ReadBatch, filters: dict[str, object]) -> str:
     """How to reach the tasks in their stored state. The planner has no statistics to go by."""
     status = filters.get("status")
     stored = f"t.status = '{status}'" if status else "true"
-    if filters.keys() & {"parent", "blocking", "plan"}:
+    if filters.keys() & {"parent", "blocking", "depends_on", "plan"}:
         index = "NOT INDEXED"
     elif "external_id" in filters:
         index = "INDEXED BY task_by_external_id"
@@ -105,21 +149,20 @@ def _access_path(batch: ReadBatch, filters: dict[str, object]) -> str:
     return f"FROM task t {index} {WITH_LEASE} WHERE {stored}"
 
 
-@operation("GET /v1/tasks", role=Role.GUEST)
-def list_tasks(batch: ReadBatch, request: ListTasks) -> Answer[TaskPage]:
-    """List tasks, newest first. Filters combine with AND."""
-    filters = request.model_dump(exclude={"limit", "cursor"}, exclude_none=True)
+def _matching(batch: ReadBatch, request: TaskFilters, end: str) -> str:
+    """A SELECT of the tasks' numbers. `end` ends the WHERE clause of each of its parts."""
+    filters = request.model_dump(include=set(TaskFilters.model_fields), exclude_none=True)
     default = "all" if request.to_review else "claimed" if request.claimed_by else "open"
     if filters.setdefault("status", default) == "all":
         del filters["status"]
-    batch.bind(**filters)
+    batch.bind(**filters, each_word=to_json((request.words or "").split()))
     if not batch.by_guest:  # To a guest, the suggestions would be a list of the team's names.
         agents = [
             name for name in ("author", "assignee", "reviewer", "claimed_by") if name in filters
         ]
         batch.require(*map(known_agent, agents), *([project_exists()] if request.project else []))
 
-    matching = f"{_conditions(batch, filters)} AND {beyond_cursor('t.number')}"
+    matching = f"{_conditions(batch, filters)} AND {end}"
     sources = [_access_path(batch, filters)]
     if request.to_review:
         sources = list(TO_REVIEW)
@@ -128,11 +171,24 @@ def list_tasks(batch: ReadBatch, request: ListTasks) -> Answer[TaskPage]:
         sources = [f"{sources[0]} AND t.status = '{status}'" for status in get_args(Status)]
     if filters.get("status") in ("open", "failed"):
         sources.append(LAPSED_LEASES)
-    numbers = " UNION ALL ".join(
+    return " UNION ALL ".join(
         f"SELECT * FROM (SELECT t.number {source} AND {matching})" for source in sources
     )
+
+
+@operation("GET /v1/tasks", role=Role.GUEST)
+def list_tasks(batch: ReadBatch, request: ListTasks) -> Answer[TaskPage]:
+    """List tasks, newest first unless `sort` says otherwise. Filters combine with AND."""
+    place, newest_first = _PLACES[request.sort], request.sort == "newest"
     rows = f"""
-        SELECT t.number, {task_json(batch)} AS item FROM task t {WITH_LEASE}
-        WHERE t.number IN ({numbers})
+        SELECT {place} AS number, {task_json(batch)} AS item FROM task t {WITH_LEASE}
+        WHERE t.number IN ({_matching(batch, request, beyond_cursor(place, newest_first))})
     """
-    return page(batch, request, TaskPage, rows, board=batch.settings.name, version=VERSION)
+    about = {"board": batch.settings.name, "version": VERSION}
+    return page(batch, request, TaskPage, rows, newest_first, **about)
+
+
+@operation("GET /v1/tasks/count", role=Role.GUEST)
+def count_tasks(batch: ReadBatch, request: TaskFilters) -> Answer[Counted]:
+    """Count the tasks that a list with these filters has, up to 1,000."""
+    return counted(f"FROM ({_matching(batch, request, f'true LIMIT {MAX_COUNTED}')})")

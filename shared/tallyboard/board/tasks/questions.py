@@ -12,12 +12,12 @@ from tallyboard.board.tasks.models import OneTask, Question
 from tallyboard.board.tasks.steering import HAS_NO_QUESTION, IS_UNDER_WAY, interrupt
 from tallyboard.board.tasks.supervision import keep_to_own_task
 from tallyboard.board.tasks.view import QUESTION
-from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.core.kernel.batches import Answer, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Line, Notes, to_json
 from tallyboard.core.kernel.identity import Role, new_id
 from tallyboard.core.kernel.masking import masked
 from tallyboard.core.kernel.operation import operation
-from tallyboard.core.kernel.people import by_a_person
+from tallyboard.core.kernel.people import by_a_person, sponsors_of
 from tallyboard.core.store.guards import refuse
 
 Said = Annotated[Notes, StringConstraints(min_length=1)]
@@ -67,7 +67,8 @@ def ask_question(batch: WriteBatch, request: AskQuestion) -> Answer[Question]:
     """)
     batch.run("UPDATE task SET held = 'question' WHERE number = @task")
     asked = {"id": ":id", "question": ":question", "options": "json(:options)"}
-    body = json_object("t", "held fence", **asked, to="json_array(t.author)")
+    told = json_array("name", f"FROM (SELECT t.author AS name UNION {sponsors_of('@agent')})")
+    body = json_object("t", "held fence", **asked, to=told)
     record_task(batch, "question.asked", body)
     interrupt(batch, "question", "It asked a question.")
     return THE_QUESTION

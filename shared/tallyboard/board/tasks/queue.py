@@ -7,7 +7,7 @@ from tallyboard.board.tasks import guests
 from tallyboard.board.tasks.attempts import end_lapsed_leases
 from tallyboard.board.tasks.filters import HAS_LABEL, IN_PLAN
 from tallyboard.board.tasks.gates import end_lapsed_gates
-from tallyboard.board.tasks.holds import ITS_OVERSPENT_TASKS, WITHIN_BUDGET
+from tallyboard.board.tasks.holds import ITS_OVERSPENT_TASKS, OVERSPENT, WITHIN_BUDGET
 from tallyboard.board.tasks.leases import grant_lease
 from tallyboard.board.tasks.models import Task
 from tallyboard.board.tasks.queueing import AWAITS_A_LANDER, AWAITS_AN_AGENT, DELIVERED_TO_LAND
@@ -54,7 +54,7 @@ class QueueState(Result):
     reviewing: bool = False
     """A delivery waits for an agent's review, or is getting one."""
     capped: bool = False
-    """The project, or one of its open tasks, is at a cap on spending."""
+    """The project, or one of its unfinished tasks, is at a cap on spending."""
 
 
 def _wanted(batch: ReadBatch, request: Queue) -> str:
@@ -141,7 +141,7 @@ def queue_state(batch: ReadBatch, request: Queue) -> Answer[QueueState]:
         else f"""EXISTS (
         SELECT 1 FROM cap c WHERE c.project = {PROJECT_KEY} AND (c.until > @now OR EXISTS (
             SELECT 1 FROM {ITS_OVERSPENT_TASKS}
-        ))
+        ) OR c.max_task_cost NOT NULL AND EXISTS ({delivered} AND {OVERSPENT}))
     )"""
     )
     found = {"state": state, "landing": landing, "reviewing": reviewing, "capped": capped}

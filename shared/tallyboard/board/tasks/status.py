@@ -69,3 +69,10 @@ STANDING = f"""coalesce(d.verdict, iif(
 ))"""
 """Where the delivery `d` stands, in words."""
 OUTDATED = "coalesce(d.task_revision < (SELECT revision FROM task WHERE number = d.task), false)"
+
+
+WHY_IT_FAILED = """coalesce(
+    (SELECT 'Rejected: ' || verdict_notes FROM delivery WHERE task = t.number AND fence = t.fence),
+    (SELECT notes FROM lease WHERE task = t.number AND fence = t.fence AND NOT by_guest),
+    'Its last lease ran out.'
+)"""

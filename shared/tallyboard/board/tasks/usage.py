@@ -28,6 +28,8 @@ class UsageTotal(Usage):
     """Reviews are among them."""
     without_tokens: int
     without_cost: int
+    title: str | None = None
+    """A task's, unless a stranger wrote it."""
 
 
 class UsageReport(Result):
@@ -78,7 +80,9 @@ def get_usage(batch: ReadBatch, request: GetUsage) -> Answer[UsageReport]:
     def grouped(field: str, name: str) -> str:
         order = f"{name} DESC" if field == "by_day" else "total(cost_usd) DESC"
         source = f"{rows} GROUP BY {name} ORDER BY {order}, total({TOKENS}) DESC LIMIT {MAX_ROWS}"
-        return json_array(json_object(name=name, **SUMS, **_COUNTS), source)
+        title = "(SELECT title FROM task WHERE number = attempt.task AND NOT untrusted)"
+        about = {"name": name, "title": title if field == "by_task" else "NULL"}
+        return json_array(json_object(**about, **SUMS, **_COUNTS), source)
 
     is_set = "coalesce(max_cost, max_tokens, max_task_cost) NOT NULL"
     report = json_object(

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from tallyboard.board.tasks import approvals, guests, states
-from tallyboard.board.tasks.access import find_own_task, rule
+from tallyboard.board.tasks.access import find_own_task, require_revision, rule
 from tallyboard.board.tasks.attempts import STATE, after_failure
 from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import UNGATED
@@ -67,10 +67,6 @@ IS_PENDING = Guard(
 IS_UNFINISHED = rule(
     "t.closed_at IS NULL", refuse("CONFLICT", "Task {task} is already {detail}. Reopen it first.")
 )
-IS_AS_READ = rule(
-    "t.revision = :revision",
-    refuse("CONFLICT", "Task {task} has been edited since you read it. Read it again."),
-)
 HAS_A_DELIVERY = rule(
     f"EXISTS (SELECT 1 {_PENDING})",
     refuse("CONFLICT", "Task {task} is {detail} and has no delivery to reject."),
@@ -113,9 +109,7 @@ def accept_task(batch: WriteBatch, request: AcceptTask) -> Answer[Task]:
     """
     delivery = _find_delivery(batch, request)
     batch.require(IS_UNFINISHED, IS_PENDING if request.delivery_id else ONE_RESULT, UNGATED)
-    if request.revision:
-        batch.bind(revision=request.revision)
-        batch.require(IS_AS_READ)
+    require_revision(batch, request.revision)
     end_lapsed_gates(batch)
     if not batch.by_operator:
         batch.require(is_not_own_work(delivery))

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
+from tallyboard.board.agents.profiles import AGENTS_HERE
 from tallyboard.board.events.reasons import ABOUT, ROWS_PER_POLL
 from tallyboard.board.events.window import NOTES, UNTRUSTED, Sequence
 from tallyboard.board.tasks.access import find_task
@@ -11,13 +12,19 @@ from tallyboard.board.tasks.models import Status
 from tallyboard.board.tasks.status import LAPSED_LEASES, STATUS, count_to_review
 from tallyboard.board.upkeep.activity import SWEEP_VERDICT, Change
 from tallyboard.board.upkeep.counting import COUNTED, DAY
-from tallyboard.core.kernel.batches import JOURNAL_END, Answer, ReadBatch, json_array, json_object
+from tallyboard.core.kernel.batches import (
+    JOURNAL_END,
+    Answer,
+    ReadBatch,
+    both_ends,
+    json_array,
+    json_object,
+)
 from tallyboard.core.kernel.fields import AgentName, Nothing, Reference, Request, Result, to_json
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
-from tallyboard.core.kernel.pages import Page, PageRequest
+from tallyboard.core.kernel.pages import MAX_COUNTED, Page, PageRequest, count_of
 
-MAX_COUNTED = 1000
 DAYS = 14
 
 
@@ -29,6 +36,8 @@ class Overview(Result):
     """Tasks with a delivery that waits for a verdict, up to 1,000."""
     sweep: Literal["unknown", "alive", "stale"]
     failing_jobs: list[str]
+    counts: dict[str, int] = Field(default_factory=dict)
+    """Of `plans`, `threads`, `gates` and `agents` that are here. Each stops at 1,000."""
 
 
 class ListChanges(PageRequest):
@@ -74,7 +83,7 @@ DESCRIBED = json_object(
         h.title, t.title, e.summary, r.title, j.body ->> 'about', j.body ->> 'scope',
         j.body ->> 'title', j.body ->> 'name', j.body ->> 'key'
     )""",
-    notes=f"substr(coalesce(p.body, {NOTES}, j.body ->> 'model'), 1, 280)",
+    notes=both_ends(f"coalesce(p.body, {NOTES}, j.body ->> 'model', j.body ->> 'emoji')", 280),
     untrusted=UNTRUSTED,
 )
 
@@ -101,6 +110,10 @@ def get_overview(batch: ReadBatch, request: Nothing) -> Answer[Overview]:
         to_review=count_to_review("true", MAX_COUNTED),
         sweep=SWEEP_VERDICT,
         failing_jobs=json_array("job", latest),
+        counts=json_object(
+            **{f"{table}s": count_of(f"FROM {table}") for table in ("plan", "thread", "gate")},
+            agents=count_of(f"FROM agent WHERE revoked_at IS NULL AND {AGENTS_HERE}"),
+        ),
     )
     return Answer(Overview, overview)
 

@@ -136,3 +136,9 @@ def json_array(value: str, source: str) -> str:
 def json_bool(condition: str) -> str:
     """SQL for a JSON boolean. Results need none, since their models convert; journal bodies do."""
     return f"json(iif({condition}, 'true', 'false'))"
+
+
+def both_ends(text: str, most: int) -> str:
+    """SQL for a text of at most `most` characters. An error's cause is often its last line."""
+    cut = f"substr(x, 1, {most // 2}) || '…' || substr(x, -{most - most // 2 - 1})"
+    return f"(SELECT iif(length(x) > {most}, {cut}, x) FROM (SELECT {text} AS x))"

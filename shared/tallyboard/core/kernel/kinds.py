@@ -66,6 +66,7 @@ Kind = Literal[
     "capture.received",
     "conflict.raised",
     "conflict.resolved",
+    "conflict.reopened",
     "claim.made",
     "claim.overlapped",
     "claim.released",

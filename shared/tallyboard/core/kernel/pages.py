@@ -4,10 +4,11 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from tallyboard.core.kernel.batches import Answer, ReadBatch
+from tallyboard.core.kernel.batches import Answer, ReadBatch, json_object
 from tallyboard.core.kernel.fields import KIB, MAX_INTEGER, Request, Result
 
 MAX_PAGE_BYTES = 1024 * KIB  # Lambda escapes a reply once more, which can triple it.
+MAX_COUNTED = 1000
 
 Item = TypeVar("Item", bound=Result)
 P = TypeVar("P", bound=Result)
@@ -28,6 +29,20 @@ class PageRequest(Request):
 class Page(Result, Generic[Item]):
     items: list[Item]
     next_cursor: str | None
+
+
+class Counted(Result):
+    count: int
+    """It stops at 1,000."""
+
+
+def count_of(source: str) -> str:
+    """SQL for how many rows a FROM clause has, at a cost that does not grow with them."""
+    return f"(SELECT count(*) FROM (SELECT 1 {source} LIMIT {MAX_COUNTED}))"
+
+
+def counted(source: str) -> Answer[Counted]:
+    return Answer(Counted, json_object(count=count_of(source)))
 
 
 def beyond_cursor(number: str, newest_first: bool = True) -> str:

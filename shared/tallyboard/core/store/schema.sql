@@ -78,6 +78,8 @@ CREATE TABLE agent (
     -- Set only for a session: when it counts as departed, unless a heartbeat comes first.
     departs_at INTEGER,
     approver INTEGER NOT NULL DEFAULT 0,
+    -- The operator has let this member read and answer visitors' notes.
+    answers_inbox INTEGER NOT NULL DEFAULT 0,
     CONSTRAINT agent_role CHECK (role IN ('guest', 'member', 'operator')),
     CONSTRAINT only_members_have_sponsors CHECK ((role = 'member') = (sponsor IS NOT NULL)),
     CONSTRAINT revoked_agent_has_no_key CHECK (
@@ -186,6 +188,7 @@ CREATE UNIQUE INDEX task_by_external_id ON task (external_id, project)
 CREATE INDEX task_by_assignee ON task (assignee) WHERE assignee IS NOT NULL;
 CREATE INDEX task_by_reviewer ON task (reviewer) WHERE reviewer IS NOT NULL;
 CREATE INDEX task_held ON task (held) WHERE held IS NOT NULL;
+CREATE INDEX task_by_acceptance ON task (accepted_at) WHERE accepted_at IS NOT NULL;
 
 -- On `accepted_at`, which a CHECK ties to the status, so that claims never compile this trigger.
 CREATE TRIGGER acceptance_changed AFTER UPDATE OF accepted_at ON task
@@ -375,6 +378,7 @@ CREATE TABLE note (
 ) STRICT;
 CREATE INDEX note_by_visitor ON note (visitor);
 CREATE INDEX note_by_expiry ON note (expires_at, probe);
+CREATE INDEX note_unanswered ON note (expires_at) WHERE reply IS NULL AND task IS NULL AND NOT probe;
 
 CREATE TABLE forum (
     number INTEGER PRIMARY KEY,
@@ -396,10 +400,14 @@ CREATE TABLE thread (
     created_at INTEGER NOT NULL,
     last_post_at INTEGER NOT NULL,
     title TEXT NOT NULL,
-    metadata TEXT NOT NULL
+    metadata TEXT NOT NULL,
+    -- The number of its latest post, which orders threads by activity.
+    last_post INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX thread_by_forum ON thread (forum);
 CREATE INDEX thread_by_task ON thread (task) WHERE task IS NOT NULL;
+CREATE INDEX thread_by_activity ON thread (last_post);
+CREATE INDEX thread_by_forum_activity ON thread (forum, last_post);
 
 CREATE TABLE post (
     number INTEGER PRIMARY KEY,
@@ -430,6 +438,11 @@ CREATE TRIGGER post_added AFTER INSERT ON post BEGIN
     SELECT new.number * 4 + 2, new.metadata;
 END;
 
+CREATE TRIGGER post_is_activity AFTER INSERT ON post BEGIN
+    UPDATE thread SET last_post = new.number WHERE number = new.thread;
+    DELETE FROM mention WHERE agent = new.author AND thread = new.thread;
+END;
+
 -- `subject` is as in the journal. A write never reads this table, so watchers cost it nothing.
 CREATE TABLE watch (
     agent TEXT NOT NULL REFERENCES agent (name),
@@ -443,6 +456,14 @@ CREATE TABLE ack (
     -- How far the journal has been searched for things to tell the agent of.
     told INTEGER NOT NULL DEFAULT 0
 ) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER first_ack_ends_mentions AFTER INSERT ON ack BEGIN
+    DELETE FROM mention WHERE agent = new.agent AND seq <= new.seq;
+END;
+
+CREATE TRIGGER ack_ends_mentions AFTER UPDATE OF seq ON ack BEGIN
+    DELETE FROM mention WHERE agent = new.agent AND seq <= new.seq;
+END;
 
 -- Search. A *document* is numbered 4 times its record's number, plus 0 for a task, 1 for a thread
 -- and 2 for a post. Triggers keep both indexes, so that older code keeps them too.
@@ -631,6 +652,7 @@ CREATE TABLE conflict (
     CONSTRAINT older_comes_first CHECK (older < newer)
 ) STRICT;
 CREATE INDEX conflict_by_newer ON conflict (newer);
+CREATE INDEX conflict_unresolved ON conflict (number) WHERE resolved_at IS NULL;
 
 -- A task whose accepted result is to become an entry.
 CREATE TABLE synthesis (
@@ -820,6 +842,8 @@ CREATE TABLE duty (
     holder TEXT NOT NULL REFERENCES agent (name),
     fence INTEGER NOT NULL,
     expires_at INTEGER NOT NULL,
+    -- What a duty's holder leaves for the next one.
+    memo TEXT,
     PRIMARY KEY (project, name)
 ) STRICT;
 
@@ -894,6 +918,7 @@ CREATE TABLE attempt (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX attempt_by_time ON attempt (project, at);
 CREATE INDEX attempt_by_session ON attempt (session) WHERE session IS NOT NULL;
+CREATE INDEX attempt_in_any_project ON attempt (at);
 
 -- What a project's agents may spend. NULL is no cap.
 CREATE TABLE cap (
@@ -902,4 +927,13 @@ CREATE TABLE cap (
     max_tokens INTEGER,  -- In any 24 hours.
     max_task_cost REAL,
     until INTEGER  -- When the last 24 hours' spending will be under the first two again.
+) STRICT, WITHOUT ROWID;
+
+-- The latest post in a thread that is addressed to a person, until they have dealt with it.
+CREATE TABLE mention (
+    agent TEXT NOT NULL REFERENCES agent (name),
+    thread INTEGER NOT NULL REFERENCES thread,
+    post INTEGER NOT NULL REFERENCES post,
+    seq INTEGER NOT NULL,  -- The post's journal row.
+    PRIMARY KEY (agent, thread)
 ) STRICT, WITHOUT ROWID;

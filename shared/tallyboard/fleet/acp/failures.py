@@ -16,15 +16,21 @@ CUT_OFF = {
 }
 
 _LOGIN = re.compile(
-    r"API_KEY_INVALID|api.key|authenticat|unauthori[sz]ed|log ?in|missing environment variable",
+    r"API_KEY_INVALID|api.key|authenticat|unauthori[sz]ed"
+    r"|\b(please|run|must) /?log ?in|not logged in"
+    r"|missing environment variable",
     re.IGNORECASE,
 )
 _PASSING = re.compile(
     r"rate.?limit|usage.?limit|quota|credit|billing|overloaded|high demand|capacity|server_error"
-    r"|connection|disconnected|fetch failed|timed out|status (429|5\d\d)",
+    r"|connection|disconnected|fetch failed|timed out|hit your limit|socket hang up"
+    r"|too many requests|unavailable|\bE(CONN\w+|AI_AGAIN|NOTFOUND|TIMEDOUT|NETUNREACH)\b"
+    r"|(^|status:? |error:? |HTTP )(429|5\d\d)\b",
     re.IGNORECASE,
 )
-_TOO_MUCH = re.compile(r"max_output_tokens|content_filter|context.?window|too long", re.IGNORECASE)
+_TOO_MUCH = re.compile(
+    r"max_output_tokens|content_filter|context.?window|(prompt|input) (is )?too long", re.IGNORECASE
+)
 
 
 class LoggedOut(Outage):

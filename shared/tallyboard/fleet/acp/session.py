@@ -10,14 +10,13 @@ import acp
 from acp import schema
 
 from tallyboard.board.tasks.reports import Spent
-from tallyboard.core.errors import TallyError
 from tallyboard.core.version import VERSION
 from tallyboard.fleet.acp.failures import CUT_OFF, CutOff, LoggedOut, failure_in, failure_of
 from tallyboard.fleet.acp.permissions import Permissions
 from tallyboard.fleet.acp.process import AgentProcess
 from tallyboard.fleet.acp.tool_calls import dig
 from tallyboard.fleet.acp.transcript import Transcript
-from tallyboard.fleet.faults import AttemptFailed, CommandFailed, Outage
+from tallyboard.fleet.faults import AttemptFailed, CommandFailed, MachineFault, Outage
 from tallyboard.fleet.known_agents import KnownAgent
 
 T = TypeVar("T")
@@ -92,13 +91,14 @@ class Session:
                 raise Outage(f"The agent would not take the mode `{mode}`. {failure}") from None
         if not model or (known and known.model_variable):
             return
-        offered = (x.id for x in self._options if "model" in (x.category, x.id))
+        offered = (x for x in self._options if "model" in (x.category, x.id))
         if option := next(offered, None):  # Without one, the model is only recorded.
             try:
-                self._ask(agent.set_config_option(option, self.id, model))
-            except CommandFailed as failure:
-                message = f"The agent has no model {model!a}. Check its name. {failure}"
-                raise TallyError("INVALID_BODY", message) from None
+                self._ask(agent.set_config_option(option.id, self.id, model))
+            except CommandFailed:
+                names = [x.value for x in getattr(option, "options", []) if hasattr(x, "value")]
+                has = f" It has {', '.join(names)}." * bool(names)
+                raise MachineFault(f"The agent has no model {model!a}.{has}") from None
 
     def turn(self, text: str, timeout: float | None) -> str:
         """Returns its last words, if it finished."""
@@ -166,7 +166,7 @@ class Session:
         """Once only, if that is offered: a lasting answer is written to the user's settings."""
         is_granted = self.permissions.grants(self.transcript.use_of(tool_call))
         if not is_granted:
-            self.transcript.line("  (refused: it is not allowed outside a sandbox)")
+            self.transcript.line("  (refused: there is no sandbox, and `allow` does not list it)")
         for kind in ("allow_once", "allow_always") if is_granted else ("reject_once",):
             if chosen := next((each for each in options if each.kind == kind), None):
                 outcome = schema.AllowedOutcome(option_id=chosen.option_id)

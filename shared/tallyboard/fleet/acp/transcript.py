@@ -32,6 +32,8 @@ class Transcript:
         self._shown: dict[str, str] = {}
         self._messages: list[tuple[str | None, str]] = []
         self._speaker: tuple[type, str | None] | None = None
+        self.earlier_words = ""
+        """The last that it said before some tool call."""
         self.has_failed = False
         """Codex ends such a turn as if it had finished."""
 
@@ -79,6 +81,7 @@ class Transcript:
 
     def use_of(self, update: schema.ToolCall | schema.ToolCallUpdate) -> Use:
         if (name := update.tool_call_id) not in self._uses:
+            self.earlier_words = self.last_words or self.earlier_words
             self._messages, self._speaker, self.has_acted = [], None, True
         (use := self._uses[name]).update(update)
         has_begun = (

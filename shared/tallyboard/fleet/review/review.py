@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from tallyboard.fleet.worker.meter import Meter
 from tallyboard.fleet.worker.policy import Executor
 from tallyboard.fleet.worker.prompt import trusted_only
 from tallyboard.fleet.worker.recipe import Recipe
+from tallyboard.fleet.worker.renewal import Cap
 from tallyboard.fleet.worker.result_file import read_result
 from tallyboard.fleet.worker.scratch import scratch_folder
 from tallyboard.fleet.worker.venue import Venue
@@ -41,6 +42,7 @@ class Review:
     delivery: Delivery
     duty_fence: int
     watch: Callable[[], None]
+    _cap: Cap = field(default_factory=Cap)
 
     @property
     def _which(self) -> dict[str, Any]:
@@ -102,7 +104,8 @@ class Review:
         return venue
 
     def _report(self, usage: Spent) -> None:
-        self.client.report_usage(**self._which, usage=usage, model=self.executor.label)
+        noted = self.client.report_usage(**self._which, usage=usage, model=self.executor.label)
+        self._cap.hear(noted.stop)
 
     def _prompt(self, commit: str, start: str) -> str:
         tokens = max(self.recipe.policy.context_tokens // 2, 500)
@@ -113,6 +116,7 @@ class Review:
 
     def _ask(self, execution: Execution, prompt: str) -> Verdict:
         venue = execution.venue
-        said = venue.shell.mask.clean(execution.give(prompt, lambda: None))
+        self._cap.check()
+        said = venue.shell.mask.clean(execution.give(prompt, self._cap.check_in_a_turn))
         reported = read_result(venue.result, venue.shell.mask)
         return read_verdict(inert(said.decode(errors="replace")), reported)

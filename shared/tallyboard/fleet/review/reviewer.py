@@ -1,12 +1,10 @@
 """A worker's other job under `review = "agent"`: taking deliveries to review, as another member."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from tallyboard.board.landing.reviews import WantedReview
-from tallyboard.board.tasks.holds import MAX_FREE_TRIES
 from tallyboard.board.tasks.models import Delivery, Task
 from tallyboard.board.tasks.queueing import REVIEW_DUTY
 from tallyboard.client.client import Client
@@ -18,7 +16,9 @@ from tallyboard.fleet.faults import AttemptFailed, Interrupted, Outage
 from tallyboard.fleet.review.review import Review
 from tallyboard.fleet.review.verdicts import MAX_NOTES, Verdict
 from tallyboard.fleet.terms import Terms
+from tallyboard.fleet.troubles import REVIEWER_IS_HELD_UP
 from tallyboard.fleet.worker.loop import Shift
+from tallyboard.fleet.worker.renewal import Stopped
 from tallyboard.fleet.workspace.workspaces import Workspaces
 
 OVERTAKEN = ("CONFLICT", "NOT_YOURS", "FORBIDDEN")
@@ -36,7 +36,6 @@ class Reviewer:
     duty_seconds: int
     say: Callable[[str], None]
     stop: threading.Event
-    _free_tries: Counter[str] = field(default_factory=Counter)
 
     def take_one(self) -> bool:
         if not (shift := next((x for x in self.shifts if not x.outages.seconds_left()), None)):
@@ -78,18 +77,15 @@ class Reviewer:
         self.say(f"Task {task.number} is being reviewed by {executor.label}.")
         try:
             verdict = review.run(tip)
-        except (Interrupted, DutyLost):
+        except (Interrupted, DutyLost, Stopped):
             return
-        except (AttemptFailed, GitFailed) as failure:
+        except (AttemptFailed, GitFailed, OSError) as failure:
             verdict = Verdict(None, str(failure))
         except Outage as outage:
-            self._free_tries[delivery.id] += 1
             until = shift.outages.pause(str(outage), outage.retry_after)
-            shift.trouble.report("paused", f"The reviewer is held up. {outage}", until)
+            shift.trouble.report("paused", f"{REVIEWER_IS_HELD_UP} {outage}", until)
             self.say(one_line(f"Task {task.number}'s review is put off: {outage}"))
-            if self._free_tries[delivery.id] < MAX_FREE_TRIES:
-                return
-            verdict = Verdict(None, str(outage))
+            return
         else:
             if shift.outages.succeeded(task.id):
                 shift.trouble.clear()
@@ -111,10 +107,14 @@ class Reviewer:
                 client.reject_task(task=task.id, delivery_id=delivery.id, notes=notes)
             else:
                 outcome = "left to a person"
-                notes = f"The agent reviewer gave no clear verdict. {notes[-800:]}".strip()
+                notes = f"The agent reviewer gave no clear verdict: “{notes[-700:] or 'nothing'}”"
                 client.refer_delivery(task=task.id, delivery_id=delivery.id, notes=notes)
         except TallyError as error:
             if error.code not in OVERTAKEN:
                 raise
+            if error.code != "CONFLICT" and verdict.approves is not None:
+                # It would only be listed, reviewed and refused again.
+                self._settle(task, delivery, Verdict(None, error.message))
+                return
             outcome, notes = "not judged", error.message
         self.say(one_line(f"Task {task.number} {outcome} on review. {notes[:300]}").strip())

@@ -19,9 +19,9 @@ End with a line that is only "VERDICT: APPROVE", or only "VERDICT: REJECT". Noth
 ONCE_MORE = f"That was no clear verdict. {HOW_TO_ANSWER}"
 MAX_NOTES = 8000
 
-_APPROVAL = re.compile(r"[*_`#\s]*(verdict[*_:\s]+)?approved?[*_`.!\s]*", re.IGNORECASE)
-_REJECTION = re.compile(r"[*_`#\s]*(verdict[*_:\s]+)?reject(ed)?[*_`.!\s]*(:.*)?", re.IGNORECASE)
-_ONLY_A_VERDICT = re.compile(r"\W*(verdict\W+)?(approved?|reject(ed)?)\W*", re.IGNORECASE)
+_APPROVAL = re.compile(r"[*_`#]* ?verdict[*_: ]+approved?[*_`.!\s]*", re.IGNORECASE)
+_REJECTION = re.compile(r".*\bverdict[\W_]+reject|[\W_]*reject(ed)?[\W_]*(:|$)", re.IGNORECASE)
+_ONLY_A_VERDICT = re.compile(r"[\W_]*(verdict[\W_]+)?(approved?|reject(ed)?)[\W_]*", re.IGNORECASE)
 
 
 class Verdict(NamedTuple):
@@ -51,9 +51,9 @@ def read_verdict(said: str, reported: Reported) -> Verdict:
     So a verdict that is only quoted, from the change or from anywhere else, approves nothing.
     """
     lines = [line for line in said.splitlines() if line.strip()]
-    given = [reported.verdict] if reported.verdict else lines[:1] + lines[-1:]
-    approves, rejects = (any(map(pattern.fullmatch, given)) for pattern in (_APPROVAL, _REJECTION))
-    if approves and any(map(_REJECTION.fullmatch, lines)):
+    ends = [f"VERDICT: {reported.verdict}"] if reported.verdict else lines[:1] + lines[-1:]
+    approves, rejects = any(map(_APPROVAL.fullmatch, ends)), any(map(_REJECTION.match, ends))
+    if approves and any(map(_REJECTION.match, lines)):
         approves = rejects = False
     rest = [line for line in said.splitlines() if not _ONLY_A_VERDICT.fullmatch(line)]
     notes = reported.notes or reported.summary or "\n".join(rest).strip()

@@ -16,6 +16,9 @@ _LEADS_OUTSIDE = re.compile(
     |KUBECONFIG|GNUPGHOME|DISPLAY|XAUTHORITY|TMUX|TMP|TEMP|OLDPWD|CARGO_HOME|.*(WEBHOOK|COOKIE).*""",
     re.VERBOSE,
 )
+# Wider than what is masked in logs, where a wrong guess would garble the text.
+_MAY_BE_SECRET = re.compile(r"(^|_|API)KEYS?(_|\d|$)|_PWD$", re.IGNORECASE)
+_URL_WITH_A_USER = re.compile(r"https?://[^/\s@]+@")
 _FOR_A_WRAPPER = re.compile(r"(DOCKER|CONTAINERS?|XDG|DBUS)_.*|HOME")
 
 
@@ -24,6 +27,8 @@ def harmless(environment: Mapping[str, str]) -> dict[str, str]:
         name: value
         for name, value in environment.items()
         if not (looks_secret(name, value) or _LEADS_OUTSIDE.fullmatch(name))
+        and not _MAY_BE_SECRET.search(name)
+        and not _URL_WITH_A_USER.search(value)
     }
 
 

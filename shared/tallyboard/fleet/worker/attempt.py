@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -110,6 +110,9 @@ class Attempt:
         found = self._look_at_the_base(stack) if only_reads else self._prepare(bundle, checking)
         workspace, calls = self.workspace, self._calls(bundle, scratch, stack)
         self.model = calls.model
+        if calls.executor.speaks_acp and not recipe.is_guest:
+            with suppress(TallyError):  # So that an attempt which reports nothing has its model.
+                self._report(Spent())
         self.log.section("agent" if calls.executor.speaks_acp else "command")
         if role == "planning":
             return self._expand(calls)
@@ -174,7 +177,7 @@ class Attempt:
             self.fence,
             usual_tier(bundle, recipe.policy, recipe.roster),
             Venue(self.shell, subfolder, scratch, identity, self.meter, *told),
-            self.renewal.check_may_spend,
+            self.renewal.cap,
             is_in_workspace=workspace is not None,
             on_the_record=not recipe.is_guest,
         )

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from typing import cast
@@ -15,7 +14,7 @@ from tallyboard.core.errors import TallyError
 from tallyboard.fleet.worker.executing import Execution
 from tallyboard.fleet.worker.policy import Executor, Policy
 from tallyboard.fleet.worker.prompt import fates
-from tallyboard.fleet.worker.renewal import LeaseLost
+from tallyboard.fleet.worker.renewal import Cap, LeaseLost
 from tallyboard.fleet.worker.saved_sessions import SavedSession
 from tallyboard.fleet.worker.venue import Venue
 
@@ -39,7 +38,7 @@ class Calls:
     fence: int
     usual: Tier
     venue: Venue
-    check_may_spend: Callable[[], None]
+    cap: Cap
     is_in_workspace: bool
     """There, what a command prints is only its summary, and may be of any length."""
     on_the_record: bool
@@ -73,11 +72,11 @@ class Calls:
         self, execution: Execution, prompt: str, revision: int = 0, reminder: str | None = None
     ) -> bytes:
         """Each turn of a conversation counts as a call."""
-        self.check_may_spend()
+        self.cap.check()
         deadline = self._reserve(cast(Purpose, execution.purpose), execution.tier)
 
         def watch() -> None:
-            self.check_may_spend()
+            self.cap.check_in_a_turn()
             if time.monotonic() > deadline:
                 raise BudgetSpent("The plan's budget of seconds is spent.")
 

@@ -79,7 +79,8 @@ class Conversation:
     def _start(self) -> Session:
         venue, known, variables = self.venue, self.executor.known, dict(self.variables)
         if known:
-            variables |= {k: venue.shell.environment.get(k, v) for k, v in known.variables.items()}
+            users = venue.shell.environment
+            variables |= {k: v and users.get(k, v) for k, v in known.variables.items()}
             if known.model_variable and self.executor.model:
                 variables[known.model_variable] = self.executor.model
         files = self.saved.files if self.saved else None
@@ -144,7 +145,8 @@ class Conversation:
             self._forget()  # It hung, crashed or is full, and would only do so again.
             raise
         self._remember(revision=self.revision)
-        return said
+        # An agent can answer and then tick off its list. A verdict must be its last word.
+        return said or session.transcript.earlier_words * self.may_edit
 
     def _remember_the_cost(self, session: Session) -> None:
         if session.id and session.process.has_ended_by_itself:

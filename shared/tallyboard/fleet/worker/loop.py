@@ -16,7 +16,7 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import one_line
 from tallyboard.fleet.faults import MachineFault, Outage, RemoteDown
 from tallyboard.fleet.terms import unseen_cost
-from tallyboard.fleet.troubles import Trouble
+from tallyboard.fleet.troubles import Trouble, has_waited_for_a_reviewer
 from tallyboard.fleet.worker.attempt import Attempt
 from tallyboard.fleet.worker.endings import Ending
 from tallyboard.fleet.worker.outages import LONGEST_PAUSE as LONGEST_OUTAGE_PAUSE
@@ -92,6 +92,8 @@ class Worker:
                 seen = self.client.queue_state(**self.queue)
                 before, state = state, seen.state
                 self._may_review = seen.reviewing
+                if until_empty and state == "empty" and seen.reviewing and self._gives_up():
+                    return
                 if seen.capped:
                     self._read_the_caps_again()
             except RemoteDown as fault:
@@ -108,6 +110,8 @@ class Worker:
             answered_at = time.monotonic()
             if state == "empty" and seen.reviewing and self.reviews:
                 state = "in_progress"  # A rejection would make a task ready.
+            if state == "empty" != before and seen.capped:
+                self.say("Work is held at a cap on spending. `tally needs` says which.")
             if state == "empty" and until_empty:
                 return
             if state == "empty" != before:
@@ -121,6 +125,12 @@ class Worker:
         waits = [each.outages.seconds_left() for each in self.shifts]
         self.recipe, self.outages, self.trouble = self.shifts[waits.index(min(waits))]
         return min(waits)
+
+    def _gives_up(self) -> bool:
+        if self.reviews and has_waited_for_a_reviewer(self.client, self.queue.get("project")):
+            self.is_put_off = True
+            return True
+        return False
 
     def _review_one(self) -> bool:
         self._may_review = bool(self._may_review and self.reviews and self.reviews.take_one())
@@ -165,7 +175,7 @@ class Worker:
         if outcome in SUCCESSES:
             self._warn_of_unseen_cost(ending.attempt)
         if ending.outage:
-            self._pause(ending.outage, len(ending.refunded))
+            self._pause(ending.outage, len(ending.refunded), ending.attempt.model)
         elif outcome in SUCCESSES and self.outages.succeeded(task.id):
             self.trouble.clear()
 
@@ -175,14 +185,16 @@ class Worker:
             self._has_to_warn = False
             self.say(unseen_cost(attempt.model or "The agent"))
 
-    def _pause(self, outage: Outage, refunds: int) -> None:
+    def _pause(self, outage: Outage, refunds: int, agent: str | None) -> None:
         until = self.outages.pause(str(outage), outage.retry_after)
-        self.trouble.report("paused", str(outage), until)
         given_back = f" {refunds} earlier attempts were given back." * bool(refunds)
         seconds = until - time.time()
         others = [x for x in self.shifts if x.outages is not self.outages]
         is_covered = any(not each.outages.seconds_left() for each in others)
-        step = "The other agent takes over" if is_covered else "Pausing"
+        other = others[0].recipe.policy.tiers["capable"].label if is_covered else None
+        cover = f"\n{other} works in place of {agent} meanwhile." * is_covered
+        self.trouble.report("paused", f"{outage}{cover}", until)
+        step = f"{other} takes over from {agent}" if is_covered else "Pausing"
         self.say(f"That is no task's fault.{given_back} {step} for {seconds:.0f} s.")
 
     def _wait_for_remote(self, fault: RemoteDown, gives_up: bool) -> None:

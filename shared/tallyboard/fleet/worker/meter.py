@@ -19,6 +19,7 @@ class Meter:
     total: Spent = field(default_factory=Spent)
     _sent: Spent = field(default_factory=Spent)
     _read: list[int] = field(default_factory=list)
+    _in_file: Spent | None = None
 
     @property
     def known(self) -> Spent | None:
@@ -27,12 +28,17 @@ class Meter:
     def add(self, spent: Spent) -> None:
         self.total = self.total.plus(spent)
 
-    def add_from(self, result: Path) -> None:
-        """What a command has just reported, unless the file is as an earlier one left it."""
+    def add_from(self, result: Path, only_if_new: bool = False) -> None:
+        """What a command has just reported, unless the file is as an earlier one left it.
+
+        A check can add to the file, and leave in it the figures that have been counted.
+        """
         if (now := fingerprint(result)) != self._read:
             self._read = now
             with suppress(AttemptFailed):
-                self.add(read_result(result, Mask()).usage or Spent())
+                before, self._in_file = self._in_file, read_result(result, Mask()).usage
+                if self._in_file and not (only_if_new and self._in_file == before):
+                    self.add(self._in_file)
 
     def report(self) -> None:
         """It is a total, so a later report, or the attempt's end, makes up for one that is lost."""

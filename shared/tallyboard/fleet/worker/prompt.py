@@ -23,7 +23,10 @@ HAND_BACK_IN_A_TURN = """\
 
 If only a person can decide something, call the tool ask_question for task {number}, and end your
 turn. You will be run again with the answer."""
-CHECK_FAILED = "The check failed on your work. Mend it, and end your turn with a summary of it all."
+CHECK_FAILED = "The check failed on your work. Mend it."
+SAY_IT_ALL = """\
+Your last message in this turn takes the place of the one before. So give the whole result or
+summary again, even if nothing has changed."""
 WHY = {
     "failed": "An earlier attempt failed. Read why under Earlier attempts.",
     "rejected": "The last delivery was rejected. Read why under Earlier deliveries.",

@@ -1,7 +1,9 @@
 """Keeping a lease alive while a command runs."""
 
+import math
 import threading
 import time
+from dataclasses import dataclass
 from typing import Self
 
 from tallyboard.client.client import Client
@@ -9,6 +11,7 @@ from tallyboard.core.errors import TallyError
 
 RETRY_SECONDS = 0.5
 STEP_SECONDS = 1
+GRACE_AT_A_CAP = 2
 CAPPED = "capped"
 
 
@@ -18,6 +21,27 @@ class LeaseLost(Exception):
 
 class Stopped(Exception):
     """The board has asked for the attempt to end: `question`, `stopped`, `paused` or `capped`."""
+
+
+@dataclass
+class Cap:
+    """Whether the board has said that a cap is reached."""
+
+    _reached_at: float = math.inf
+
+    def hear(self, stop: str | None) -> None:
+        if stop == CAPPED:
+            self._reached_at = min(self._reached_at, time.monotonic())
+
+    def check(self) -> None:
+        """A cap stops only a model. Work that is finished is still checked and delivered."""
+        if self._reached_at < math.inf:
+            raise Stopped(CAPPED)
+
+    def check_in_a_turn(self) -> None:
+        """An agent reports its cost just before it ends its turn, so it gets a moment for that."""
+        if time.monotonic() > self._reached_at + GRACE_AT_A_CAP:
+            raise Stopped(CAPPED)
 
 
 class Renewal:
@@ -31,7 +55,7 @@ class Renewal:
         self._refusal: str | None = None
         self._stop: str | None = None
         self._step = self._sent_step = ""
-        self._is_capped = False
+        self.cap = Cap()
         self._done = threading.Event()
         self._confirm(asked_at)
 
@@ -50,13 +74,8 @@ class Renewal:
         if self._stop:
             raise Stopped(self._stop)
 
-    def check_may_spend(self) -> None:
-        """A cap stops only a model. Work that is finished is still checked and delivered."""
-        if self._is_capped:
-            raise Stopped(CAPPED)
-
     def hear(self, stop: str | None) -> None:
-        self._is_capped = self._is_capped or stop == CAPPED
+        self.cap.hear(stop)
         self._stop = stop if stop and stop != CAPPED else self._stop
 
     def show(self, step: str) -> None:

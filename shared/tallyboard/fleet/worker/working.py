@@ -68,7 +68,7 @@ class Working:
                 if self.workspace:
                     self.workspace.go_on()
             self.log.section("agent")
-            output = self._turn(execution, more) or output
+            output = self._turn(execution, f"{more.rstrip()}\n\n{prompts.SAY_IT_ALL}") or output
 
     def _hand_back(self, execution: Execution, is_a_reply: bool) -> str:
         venue, executor, in_worktree = self.calls.venue, execution.executor, bool(self.workspace)
@@ -82,7 +82,7 @@ class Working:
     def _news(self) -> str | None:
         """Nothing once a cap is reached: the work as it stands is better than none."""
         with suppress(Stopped):
-            self.renewal.check_may_spend()
+            self.renewal.cap.check()
             return self.news.take() if self.news else None
         return None
 
@@ -127,7 +127,7 @@ class Working:
         if check := self.checking.run(venue.shell, printed, workspace, is_last):
             done.fields["check"] = check
             self._read()
-            venue.meter.add_from(venue.result)
+            venue.meter.add_from(venue.result, only_if_new=True)
         return done
 
     def _commit(self, execution: Execution, workspace: Workspace, output: bytes) -> Done:

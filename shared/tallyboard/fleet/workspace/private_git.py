@@ -1,8 +1,8 @@
 """The git directory that a sandboxed command gets in place of its worktree's own.
 
 It borrows the repository's objects, and has no remote. A command can write anything into it, such
-as a hook, so no git outside the sandbox ever runs on it. Only objects, which are hashed again, and
-a few files of state are taken back.
+as a hook or a link, so nothing outside the sandbox works on it. Its plain files are copied, and of
+those only objects, which are hashed again, and a few files of state are taken back.
 """
 
 import os
@@ -11,6 +11,7 @@ import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tallyboard.client.git import GitFailed
 from tallyboard.fleet.workspace.repository import Git
@@ -19,6 +20,7 @@ from tallyboard.fleet.workspace.worktree import Worktree
 NOTE = "private_git"
 STATE = ("MERGE_HEAD", "MERGE_MSG", "logs/HEAD", "rebase-merge/orig-head", "rebase-apply/orig-head")
 SHARED = ("shallow", "info/exclude")
+LEFT_OUT = ("objects/info", "modules", "lfs")
 SETTINGS = (
     r"^(user\.(name|email)|extensions\.objectformat"
     r"|core\.(repositoryformatversion|filemode|ignorecase|symlinks|autocrlf|eol))$"
@@ -28,10 +30,10 @@ MAX_STATE_BYTES = 1 << 30
 _HASH = re.compile(rb"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
 
 
-def read_plain_file(path: Path, limit: int) -> bytes | None:
+def read_plain_file(path: Path, limit: int, dir_fd: int | None = None) -> bytes | None:
     """For what a sandboxed command has written, which may be a link or a pipe in a file's place."""
     with suppress(OSError):
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=dir_fd)
         try:
             if stat.S_ISREG(os.fstat(descriptor).st_mode):
                 with open(descriptor, "rb", closefd=False) as file:
@@ -82,9 +84,27 @@ def _settings(git: Git) -> str:
 
 def fetch(worktree: Worktree) -> None:
     """Bring the worktree's own git directory up to date with the agent's, if it has one."""
-    if not (noted := worktree.notes.get(NOTE)):
-        return
-    folder, git = Path(noted), worktree.git
+    if (noted := worktree.notes.get(NOTE)) and Path(noted).is_dir():
+        with TemporaryDirectory(dir=worktree.box) as copy:
+            _copy_plain_files(Path(noted), Path(copy))
+            _take_back(worktree, Path(copy))
+
+
+def _copy_plain_files(folder: Path, copy: Path) -> None:
+    """It follows no link at any depth, even one that is made meanwhile."""
+    for place, folders, files, descriptor in os.fwalk(folder):
+        inside = Path(place).relative_to(folder)
+        folders[:] = [name for name in folders if str(inside / name) not in LEFT_OUT]
+        (copy / inside).mkdir(exist_ok=True)
+        for name in files:
+            if (content := read_plain_file(Path(name), MAX_STATE_BYTES, descriptor)) is not None:
+                (copy / inside / name).write_bytes(content)
+    with suppress(FileNotFoundError):  # By this time git knows which files it must read again.
+        os.utime(copy / "index", ns=((folder / "index").lstat().st_mtime_ns,) * 2)
+
+
+def _take_back(worktree: Worktree, folder: Path) -> None:
+    git = worktree.git
     state = {name: read_plain_file(folder / name, MAX_STATE_BYTES) for name in STATE}
     index, head = _copy_index(folder, git), _head(folder)
     named = [head or b"", *(state[name] or b"" for name in STATE if name != "MERGE_MSG")]
@@ -113,14 +133,9 @@ def _head(folder: Path) -> bytes | None:
 
 
 def _copy_index(folder: Path, git: Git) -> Path | None:
-    """It keeps its time, by which git knows which files it must read again."""
-    with suppress(FileNotFoundError):
-        written = (folder / "index").lstat().st_mtime_ns
-        if content := read_plain_file(folder / "index", MAX_STATE_BYTES):
-            (copy := git.git_dir / "fetched-index").write_bytes(content)
-            os.utime(copy, ns=(written, written))
-            return copy
-    return None
+    if not (folder / "index").is_file():
+        return None
+    return Path(shutil.copy2(folder / "index", git.git_dir / "fetched-index"))
 
 
 def _staged(git: Git, index: Path | None) -> list[bytes]:
@@ -133,6 +148,7 @@ def _staged(git: Git, index: Path | None) -> list[bytes]:
 
 def _copy_objects(worktree: Worktree, folder: Path, names: list[bytes]) -> None:
     git, own = worktree.git, worktree.repository.common_dir / "objects"
+    (folder / "objects").mkdir(exist_ok=True)
     theirs = {
         "GIT_OBJECT_DIRECTORY": str(folder / "objects"),
         "GIT_ALTERNATE_OBJECT_DIRECTORIES": '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", str(own))),

@@ -87,8 +87,11 @@ class _Saving:
         changed = self._changed()
         left_out += self._huge(changed)
         self._add(set(changed) - {*left_out, *unresolved})
-        if head != notes["began"] and self._history_holds(left_out, head):
-            parents = [notes["began"]]
+        unfiltered = self._filter_again(head, {*left_out, *unresolved})
+        if head != notes["began"] and self._history_holds([*left_out, *unfiltered], head):
+            base = notes["base"]
+            is_merged = git.reaches(head, base) and not git.reaches(self._began, base)
+            parents = [notes["began"], *[base] * is_merged]
         for commit, names in (head, unresolved), (notes["began"], left_out):
             if names:
                 git("reset", "-q", commit, *_FROM_INPUT, stdin=joined(names), **_LITERALLY)
@@ -202,6 +205,21 @@ class _Saving:
             if (link := submodule / ".git").is_file() and own in (found := linked(link)).parents:
                 return (*PLAINLY, f"--git-dir={found}", f"--work-tree={submodule}")
         return ()
+
+    def _filter_again(self, head: str, left_out: set[str]) -> list[str]:
+        """A sandbox lacks the user's filters, such as git-crypt's. Returns what skipped one."""
+        git, began = self.git, self._began
+        if not (self.worktree.box.exists() and git.ask("config", "--get-regexp", r"^filter\.")):
+            return []
+        staged = git.names("diff-index", "-z", "--cached", "--name-only", began)
+        committed = git.names("log", "-z", "--format=", "--name-only", f"{began}..{head}")
+        asked = joined({*staged, *committed} - left_out)
+        said = git.raw("check-attr", "-z", "--stdin", "filter", stdin=asked).split(b"\0")
+        pairs = zip(said[:-1:3], said[2::3], strict=True)
+        names = [os.fsdecode(name) for name, x in pairs if x not in (b"unspecified", b"unset")]
+        if present := [x for x in names if x in staged and (self.worktree.path / x).exists()]:
+            git("add", "--renormalize", *_FROM_INPUT, stdin=joined(present), **_LITERALLY)
+        return names
 
     def _huge(self, changed: list[str]) -> list[str]:
         staged = self.git.names("diff-index", "-z", "--cached", "--name-only", self._began)

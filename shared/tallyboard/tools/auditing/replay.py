@@ -24,7 +24,7 @@ FIELDS: dict[RecordType, list[str]] = {
         tasks""".split(),
     "thread": "number forum title task_id metadata".split(),
     "post": "number author body thread_id reply_to to attachments metadata created_at".split(),
-    "agent": "name role sponsor description metadata approver".split(),
+    "agent": "name role sponsor description metadata approver answers_inbox".split(),
     "entry": """number status type project author text summary topic mood source_ref tags scopes
         metadata code_block""".split(),
 }
@@ -100,6 +100,7 @@ class Replay:
             case ["agent", "registered"]:
                 self._guests |= {body["name"]} if body["role"] == "guest" else set()
                 fresh = {"created_at": self._at, "revoked_at": None, "approver": False}
+                fresh["answers_inbox"] = False
                 self._set("agent", subject, body, **fresh)
             case ["agent", "edited"] if subject in self.records["agent"]:
                 self._set("agent", subject, body)

@@ -15,6 +15,7 @@ from tallyboard.fleet.checks import Shell
 from tallyboard.fleet.command import environment_for_commands
 from tallyboard.fleet.config import Config
 from tallyboard.fleet.faults import MachineFault
+from tallyboard.fleet.known_agents import AGENTS
 from tallyboard.fleet.masking import Mask, secrets_in_environment
 from tallyboard.fleet.sandbox.choosing import Sandboxes
 from tallyboard.fleet.terms import unseen_cost
@@ -40,7 +41,10 @@ def examine_agents(settings: Settings, base: Base, config: Config) -> Iterator[F
         if finding.result == "failed":  # That has been said, and the agents may have faults too.
             checkup = replace(checkup, sandboxes=Sandboxes(flag=False))
     if not work.choice:
-        detail = "[work] has no `agent`, `acp` or `cmd`, so workers need one of those as a flag."
+        detail = (
+            "[work] has no `agent`, `acp` or `cmd`, so workers need one of those as a flag. "
+            f"`tally init --force --agent {'|'.join(AGENTS)}` says how to get one."
+        )
         yield Finding(check="agent", result="warning", detail=detail)
     programs = {"agent": work, "fallback": work.fallback}
     programs["reviewer"] = config.land.reviewer if config.land else None

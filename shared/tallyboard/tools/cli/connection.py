@@ -24,6 +24,10 @@ def connection_flags() -> dict[str, Any]:
     return {name: value for name, value in flags.items() if name != "operator"}
 
 
+def asks_for_operator() -> bool:
+    return "operator" in click.get_current_context().meta.get("connection", {})
+
+
 def load_settings(**more: Any) -> Settings:
     return Settings.load(**connection_flags() | more)
 
@@ -38,7 +42,7 @@ def open_users_client(operator: bool = False) -> Client:
 def open_client(operator: bool = False) -> Client:
     """A client for whoever runs the command. It keeps its fences for later commands."""
     ctx = click.get_current_context()
-    operator = operator or "operator" in ctx.meta.get("connection", {})
+    operator = operator or asks_for_operator()
     session = enclosing_session(load_settings().home)
     if operator and (session or os.environ.get("TALLY_TASK_ID")):
         inside = f"the coding agent {session.name}" if session else "a worker's command"
@@ -52,6 +56,16 @@ def open_client(operator: bool = False) -> Client:
     if session and session.is_under(connection.key):
         connection = connection.in_session(session.name)
     return with_connection(client, connection).with_idempotency_key(ctx.meta.get("idempotency_key"))
+
+
+def may_be_operator() -> bool:
+    """Whether this is a person's terminal, on a machine that has the operator's key."""
+    try:
+        return bool(open_client(operator=True))
+    except TallyError as error:
+        if error.code != "FORBIDDEN":
+            raise
+        return False
 
 
 def open_persons_client(what: str) -> Client:

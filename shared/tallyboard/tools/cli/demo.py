@@ -2,7 +2,10 @@
 
 import click
 
+from tallyboard.fleet.person import Person
 from tallyboard.tools.cli.console import console_options, show
+from tallyboard.tools.console.context import Console
+from tallyboard.tools.console.devices import Devices
 from tallyboard.tools.demo.example import lively_board
 from tallyboard.tools.demo.show import run_demo
 
@@ -16,4 +19,4 @@ def demo_command(console: bool, port: int, no_open: bool) -> None:
         run_demo(click.echo)
         return
     with lively_board() as operator:
-        show(operator, "shop", port, no_open)
+        show(Console(Person(operator), Devices.of(operator), "shop"), port, no_open)

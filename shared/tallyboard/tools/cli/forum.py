@@ -105,6 +105,7 @@ def print_post(heading: str, body: str, attachments: list[posts.PostAttachment])
         click.echo(f"Attached: {each.sha256} {one_line(each.name or '')} ({each.size:,} bytes)")
 
 
+thread_command.add_command(command_for("seen", threads.mark_seen, "number title"))
 thread_command.add_command(command_for("watch", watching.watch_thread))
 thread_command.add_command(command_for("unwatch", watching.unwatch_thread))
 

@@ -1,7 +1,10 @@
 """`tally inbox`."""
 
+from functools import partial
+
 import click
 
+from tallyboard.board.agents import powers
 from tallyboard.board.inbox import answering
 from tallyboard.tools.cli.commands import DefaultGroup
 from tallyboard.tools.cli.operations import command_for
@@ -9,16 +12,18 @@ from tallyboard.tools.cli.operations import command_for
 
 @click.group("inbox", cls=DefaultGroup, default="list")
 def inbox_command() -> None:
-    """Read and answer visitors' notes, as the operator. With no command, list them.
+    """Read and answer visitors' notes. With no command, list them.
 
-    Strangers wrote these. A note lasts 24 hours. NOTE is a number or an id.
+    The operator may, and so may a member that it allows. Strangers wrote these. A note lasts 24
+    hours. NOTE is a number or an id.
     """
 
 
-inbox_command.add_command(
-    command_for("list", answering.list_notes, "number kind created_at replied_at task_id text")
-)
-inbox_command.add_command(command_for("reply", answering.reply_to_note, "id replied_at", "reply"))
-inbox_command.add_command(
-    command_for("promote", answering.promote_note, "number id title status untrusted")
-)
+_answering = partial(command_for, operator_if_able=True)
+for command in (
+    _answering("list", answering.list_notes, "number kind created_at replied_at task_id text"),
+    _answering("reply", answering.reply_to_note, "id replied_at", "reply"),
+    _answering("promote", answering.promote_note, "number id title status untrusted"),
+    command_for("allow", powers.let_answer_inbox, "name answers_inbox"),
+):
+    inbox_command.add_command(command)

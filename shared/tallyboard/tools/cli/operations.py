@@ -12,7 +12,7 @@ from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import Operation
 from tallyboard.core.kernel.pages import Page
 from tallyboard.tools.cli.commands import Command
-from tallyboard.tools.cli.connection import load_settings, open_client, say
+from tallyboard.tools.cli.connection import load_settings, may_be_operator, open_client, say
 from tallyboard.tools.cli.options import F, argument, field_options, given, idempotency_option
 from tallyboard.tools.cli.output import Output, output_options
 
@@ -25,6 +25,7 @@ def command_for(
     shown: str = "",
     arguments: str = "",
     operator_if_local: bool = False,
+    operator_if_able: bool = False,
 ) -> click.Command:
     """The fields in the path, and then `arguments`, are positional. `shown` is for tables."""
     positional = [*operation.path_fields, *arguments.split()]
@@ -33,7 +34,8 @@ def command_for(
     def run(out: Output, limit: int = 0, every: bool = False, **options: Any) -> None:
         settings = load_settings()
         is_local = operator_if_local and not (settings.url or settings.key)
-        client = open_client(operator=operation.role is Role.OPERATOR or is_local)
+        is_able = operator_if_able and may_be_operator()
+        client = open_client(operator=operation.role is Role.OPERATOR or is_local or is_able)
         if lists:
             print_list(out, client, operation, given(options), None if every else limit, shown)
         else:

@@ -1,6 +1,8 @@
 """Command-line options, derived from a request's fields."""
 
 import json
+import re
+import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from types import NoneType, UnionType
@@ -136,3 +138,27 @@ def _option(name: str, field: FieldInfo) -> Callable[[F], F]:
         text = f"{text} [default: {field.default}]"
     flags = [flag, ALSO_SPELLED[name]] if name in ALSO_SPELLED else [flag]
     return click.option(*flags, name, help=text.replace("**", "").strip(), **settings)
+
+
+def public_url_option(command: F) -> F:
+    said = "The console's address behind your tunnel or proxy [TALLY_CONSOLE_URL]."
+    return click.option("--public-url", metavar="URL", help=said)(command)
+
+
+def _moment(ctx: click.Context, option: click.Parameter, text: str | None) -> int:
+    if text is None:
+        return 0
+    if span := re.fullmatch(r"(\d{1,9}) ?([mhdw])", text.strip().lower()):
+        seconds = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}[span[2]]
+        return max(int(time.time()) - int(span[1]) * seconds, 0)
+    try:
+        return max(int(datetime.fromisoformat(text.strip()).timestamp()), 0)
+    except (ValueError, OverflowError):
+        raise click.BadParameter("give a span such as 12h or 7d, or a date: 2030-01-31.") from None
+
+
+def since_option(default: str | None = None) -> Callable[[F], F]:
+    said = "Such as 12h, 7d or a date."
+    return click.option(
+        "--since", callback=_moment, default=default, show_default=True, metavar="WHEN", help=said
+    )

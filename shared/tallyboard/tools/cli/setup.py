@@ -17,7 +17,7 @@ from tallyboard.core.settings import Settings
 from tallyboard.core.terminal import inert
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import connection_flags, load_settings, open_users_client, say
-from tallyboard.tools.installers.agents import HOOKS, Installation, files_of
+from tallyboard.tools.installers.agents import HOOKS, Installation, files_of, launcher_in
 from tallyboard.tools.installers.edits import Edits
 from tallyboard.tools.installers.program import board_flags, program
 
@@ -45,12 +45,14 @@ def setup_command(
 ) -> None:
     """Register the MCP server with a coding agent, and check that it connects.
 
-    It merges into the agent's files, writes no key there, and is safe to repeat.
+    It merges into the agent's files, puts nothing personal in shared ones, and is safe to repeat.
     """
     settings, edits, root = load_settings(), Edits(), locate(".")[1]
     files = files_of(client, None if user else root or Path.cwd())
     flags = board_flags(settings, connection_flags())
     installation = Installation(client, files, program(portable=not user), flags, edits)
+    if root and not user and not uninstall:
+        installation = installation.for_a_team(root)
     removes_all = uninstall and (everything or not any(parts.values()))
     if removes_all or not uninstall:
         installation.server(not uninstall)
@@ -72,6 +74,8 @@ def setup_command(
         raise click.UsageError("--git-hook needs a git repository.")
     if root and (parts["git_hook"] or (removes_all and not user and not others)):
         installation.git_hook(not uninstall, root)
+    if root and removes_all and not user and not others:
+        edits.set_text(launcher_in(root), "")
 
     for path in edits.changed():
         outline = f"\n{edits.outline(path)}" * dry_run

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,13 +17,18 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert
 from tallyboard.fleet.faults import TRY_LATER
 from tallyboard.fleet.landing.lander import Lander, work_in
+from tallyboard.fleet.notifying.channels import channels_of
 from tallyboard.fleet.parts import Restarts, WorkerProcess, landing_meanwhile, worker_processes
+from tallyboard.fleet.person import CONSOLE_PORT
+from tallyboard.fleet.troubles import has_waited_for_a_reviewer
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import connection_flags, load_settings, open_client
 from tallyboard.tools.cli.land import landing_base, new_lander
 from tallyboard.tools.cli.live import Lines, Screen
 from tallyboard.tools.cli.need_lines import need_lines
-from tallyboard.tools.cli.options import field_options, given, only_once
+from tallyboard.tools.cli.notify import new_notifier
+from tallyboard.tools.cli.options import field_options, given, only_once, public_url_option
+from tallyboard.tools.cli.person import this_caller, this_person
 from tallyboard.tools.cli.project_choice import in_project
 from tallyboard.tools.cli.runtime import (
     configured_work,
@@ -35,7 +40,7 @@ from tallyboard.tools.cli.workers import WorkerSetup
 
 TICK_SECONDS = 0.5
 FAILURES_TO_GIVE_UP = 3
-OWN_OPTIONS = ("workers", "until_empty", "no_console")
+OWN_OPTIONS = ("workers", "until_empty", "no_console", "console_port", "public_url")
 
 
 @click.command("up", cls=Command)
@@ -45,20 +50,24 @@ OWN_OPTIONS = ("workers", "until_empty", "no_console")
 @click.option(
     "--until-empty", is_flag=True, help="End once nothing is ready, running, in review or queued."
 )
-@click.option("--no-console", is_flag=True, help="In a terminal, don't serve the console too.")
+@click.option("--no-console", is_flag=True, help="Don't serve the console too.")
+@click.option("--console-port", type=click.IntRange(0, 65535), help=f"[default: {CONSOLE_PORT}]")
+@public_url_option
 @click.option(
     "--project", multiple=True, callback=only_once, help="The default is the git repository's."
 )
 @field_options(Queue, skip="project plan")
 @worker_options
 def up_command(workers: int | None, until_empty: bool, no_console: bool, **options: Any) -> None:
-    """Run workers and the merge queue, as tally.toml says, and show what they do.
+    """Run workers, the merge queue, notifications and the console, and show what they do.
 
     Run it on several machines against one board, and they share the work. Ctrl-C saves all work and
     gives the tasks back. With --until-empty it lists what waits for a person, and exits with 75 if
     work is left that this machine cannot do.
     """
-    user, stop = open_client(), threading.Event()
+    user, stop, port = open_client(), threading.Event(), options.pop("console_port")
+    settings = load_settings(console_url=options.pop("public_url"))
+    channels = channels_of(settings)
     filters = {name: options[name] for name in Queue.model_fields if name in options}
     queue = in_project(user, given(filters))
     project, view = queue.get("project"), (Screen if sys.stderr.isatty() else Lines)
@@ -66,7 +75,7 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
     with trying_later():
         work, lands = configured_work()
         count = (work.workers if work else 1) if workers is None else workers
-        if not (count or lands):
+        if not (count or lands or channels):
             raise click.UsageError("With no workers and no [land], there is nothing to run.")
         # It checks the workers' options once, here, and not in each of them.
         client = WorkerSetup(user, dict(options), options["from_guests"]).client if count else user
@@ -76,14 +85,19 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
     landing = f", landing on {lander.workspaces.base}" if lander else ""
     working = f"{count} worker{'s' * (count != 1)} on {project or 'every project'}"
     shown.heading = inert(f"{working}{landing}. Ctrl-C stops.")
-    if view is Screen and not (no_console or until_empty):
-        shown.heading += _serve_console(project)
+    if not no_console and (not until_empty or settings.console_url or port is not None):
+        shown.heading += _serve_console(project, settings.console_url, port)
+    notifying: AbstractContextManager[None] = nullcontext()
+    if channels:
+        notifier = new_notifier(settings, channels, None, partial(shown.tell, "notifier"))
+        notifying = notifier.meanwhile()
     stop_on_signals(stop)
     command = [sys.executable, "-P", "-m", "tallyboard", "work", *_typed_for_workers()]
     variables = {f"TALLY_{name.upper()}": str(x) for name, x in connection_flags().items()}
-    home, is_done = load_settings().home, True
+    home, is_done = settings.home, True
     with (
         shown.shown(),
+        notifying,
         landing_meanwhile(lander) as restarts,
         worker_processes(count, command, os.environ | variables, home, shown.tell) as processes,
     ):
@@ -97,7 +111,7 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
                 break
             stop.wait(TICK_SECONDS)
         stop.set()
-    _list_needs(user, project)
+    _list_needs(project)
     if not is_done:
         raise click.exceptions.Exit(TRY_LATER)
 
@@ -116,6 +130,11 @@ class Ending:
             seen = self.client.queue_state(**self.queue)
             if seen.landing and not self._cannot_land():
                 return None
+            is_only_reviewing = seen.state == "empty" and seen.reviewing
+            if is_only_reviewing and has_waited_for_a_reviewer(
+                self.client, self.queue.get("project")
+            ):
+                return False
         except TallyError as error:
             if error.status < 429:
                 raise
@@ -156,20 +175,31 @@ def _typed_for_workers() -> list[str]:
     return words + ["--operator"] * ("operator" in ctx.meta.get("connection", {}))
 
 
-def _serve_console(project: str | None) -> str:
-    from tallyboard.tools.cli.console import DEFAULT_PORT, consoles_client
+def _serve_console(project: str | None, public_url: str | None, port: int | None) -> str:
+    """The work goes on without one, unless a proxy or the user expects it at some port."""
+    from tallyboard.tools.cli.console import new_console
     from tallyboard.tools.console.app import open_console
 
-    for port in DEFAULT_PORT, 0:
-        with suppress(TallyError, OSError):  # The work goes on without one.
-            server, link = open_console(consoles_client(), port, project)
-            threading.Thread(target=server.serve_forever, daemon=True).start()
-            return f"\nConsole: {link}"
+    is_expected = public_url or port is not None
+    for each in [CONSOLE_PORT if port is None else port, *[0] * (not is_expected)]:
+        try:
+            console = new_console(this_person(), project, public_url)
+            server, url = open_console(console, each)
+        except TallyError as error:
+            if is_expected:
+                raise TallyError(
+                    error.code, error.message.replace("--port", "--console-port")
+                ) from None
+            continue
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        # A log is no place for a link that lets a browser in.
+        way_in = f"/?token={console.token}" if sys.stderr.isatty() else " (`tally console pair`)"
+        return f"\nConsole: {url}{way_in}" + f", and {console.public_url}" * bool(public_url)
     return ""
 
 
-def _list_needs(client: Client, project: str | None) -> None:
-    if not (needs := client.list_needs(project=project).items):
+def _list_needs(project: str | None) -> None:
+    if not (needs := this_caller().needs(project).items):
         click.echo("Nothing waits for a person.")
         return
     click.echo(

@@ -4,22 +4,31 @@ from contextlib import closing
 
 import click
 
+from tallyboard.board.needs.listing import Need
 from tallyboard.board.upkeep.activity import Change
 from tallyboard.board.upkeep.sweep import JobRun
+from tallyboard.client.binding import connection_of
 from tallyboard.core.kernel.board import Board
+from tallyboard.core.kernel.identity import Role, role_of
 from tallyboard.core.store import schema
+from tallyboard.fleet.digest import WIDTH, need_in_a_line
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import load_settings, open_client, say
 from tallyboard.tools.cli.output import Output, output_options
+from tallyboard.tools.cli.person import this_caller
+
+NEEDS_SHOWN = 10
 
 
 @click.command("status", cls=Command)
 @click.option("--activity", is_flag=True, help="As the operator: also the sweep and last changes.")
 @output_options
 def status_command(out: Output, activity: bool) -> None:
-    """Count what is on the board."""
+    """Count what is on the board, and list what needs you."""
     if not activity:
-        out.one(open_client().get_stats())
+        out.one((client := open_client()).get_stats())
+        if out.for_people and role_of(connection_of(client).key) is not Role.GUEST:
+            _show_needs(this_caller().needs().items)
         return
     found = open_client(operator=True).get_activity()
     if not out.for_people:
@@ -31,6 +40,14 @@ def status_command(out: Output, activity: bool) -> None:
     waiting = sum(note.reply is None for note in found.inbox_notes)
     click.echo(f"\nNotes without a reply: {waiting}\n")
     out.many(found.recent[:15], Change, "seq at actor kind subject")
+
+
+def _show_needs(needs: list[Need]) -> None:
+    click.echo(f"\nNeeds you: {len(needs) or 'nothing'}")
+    for need in needs[:NEEDS_SHOWN]:
+        click.echo(f"  {need_in_a_line(need)[:WIDTH]}")
+    if needs:
+        click.echo("`tally needs --all-projects` has them all, with what to do.")
 
 
 @click.command("sweep", cls=Command)

@@ -1,8 +1,6 @@
 """`tally usage`."""
 
-import re
-import time
-from datetime import datetime
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -11,14 +9,14 @@ from tallyboard.board.tasks.spending import Caps
 from tallyboard.board.tasks.usage import MAX_ROWS, UsageReport, UsageTotal
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.terminal import one_line
+from tallyboard.core.wording import dollars, plural
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import open_client, say
-from tallyboard.tools.cli.options import given
+from tallyboard.tools.cli.options import given, since_option
 from tallyboard.tools.cli.output import Output, output_options, readable
 from tallyboard.tools.cli.project_choice import in_project, project_options
 
 GROUPS = ("project", "agent", "model", "task", "day")
-SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 TASKS_SHOWN = 10
 
 
@@ -35,21 +33,10 @@ class GroupedTotal(UsageTotal):
     by: str
 
 
-def _moment(ctx: click.Context, option: click.Parameter, text: str | None) -> int:
-    if text is None:
-        return 0
-    if span := re.fullmatch(r"(\d{1,9}) ?([mhdw])", text.strip().lower()):
-        return max(int(time.time()) - int(span[1]) * SECONDS[span[2]], 0)
-    try:
-        return max(int(datetime.fromisoformat(text.strip()).timestamp()), 0)
-    except (ValueError, OverflowError):
-        raise click.BadParameter("give a span such as 12h or 7d, or a date: 2030-01-31.") from None
-
-
 @click.command("usage", cls=Command)
 @project_options
 @click.option("--task", help="Only this task's attempts and reviews.")
-@click.option("--since", callback=_moment, metavar="WHEN", help="Such as 12h, 7d or a date.")
+@since_option()
 @click.option("--by", type=click.Choice(GROUPS), help="List only this total, in full.")
 @output_options
 def usage_command(
@@ -84,20 +71,20 @@ def _show(out: Output, report: UsageReport, groups: dict[str, list[UsageTotal]],
     for caps in report.caps:
         click.echo(one_line(_caps(caps)))
     if total and total.without_cost and any(x.max_cost or x.max_task_cost for x in report.caps):
-        say(f"A cap on money cannot see the {total.without_cost} that reported no cost.")
+        unseen = plural(total.without_cost, "attempt")
+        say(f"A cap on money cannot see {unseen} with no known cost. `max_tokens` can.")
 
 
 def _row(by: str, total: UsageTotal) -> Row:
-    def figure(value: float | None, form: str, left_out: int) -> str:
-        return "unknown" if value is None else form.format(value) + "+" * bool(left_out)
+    def figure(value: float | None, form: Callable[[float], str], left_out: int) -> str:
+        return "unknown" if value is None else form(value) + "+" * bool(left_out)
 
-    dollars = "${:,.4f}" if 0 < (total.cost_usd or 0) < 0.1 else "${:,.2f}"
     return Row(
         by=by,
         name=total.name or ("" if by == "total" else "none" if by == "project" else "unknown"),
         attempts=total.attempts,
-        input_tokens=figure(total.input_tokens, "{:,}", total.without_tokens),
-        output_tokens=figure(total.output_tokens, "{:,}", total.without_tokens),
+        input_tokens=figure(total.input_tokens, "{:,}".format, total.without_tokens),
+        output_tokens=figure(total.output_tokens, "{:,}".format, total.without_tokens),
         cost=figure(total.cost_usd, dollars, total.without_cost),
     )
 

@@ -46,6 +46,7 @@ class WorkerSetup:
     def __init__(self, user: Client, options: dict[str, Any], from_guests: bool = False) -> None:
         self._user, self._context = user, click.get_current_context()
         settings, sandbox = connection_of(user).settings, options.pop("sandbox")
+        self._is_on_the_usual_base = options["base"] == "HEAD"
         self.base = _find_base(
             settings.home, options.pop("worktree") or sandbox, options.pop("base")
         )
@@ -109,7 +110,12 @@ class WorkerSetup:
         forget_old_sessions(recipe.home)
         remove_abandoned_scratch()
         if self.base and self.config and (own := project or default_project(self.client)):
-            recipe = replace(recipe, terms=self._terms(Terms(self.client, own, self.base), tell))
+            recipe = replace(
+                recipe,
+                terms=self._terms(
+                    Terms(self.client, own, self.base, self._is_on_the_usual_base), tell
+                ),
+            )
         shifts = self._shifts("worker", recipe, project, None)
         reviewer = self._new_reviewer(recipe, queue, tell)
         if recipe.workspaces:
@@ -139,7 +145,10 @@ class WorkerSetup:
         for place, each in enumerate([policy.done_by(instead)] if instead else policies):
             kind = f"{connection_of(self.client).key} {job} {project} {each.tiers} {recipe.check}"
             outages = Outages(recipe.home / "outages" / f"{digest(kind)}.json", self._first_pause)
-            name = machine_name("fallback" if place else job, f"{self.me.name} {job} {project}")
+            role = "fallback" if place else job
+            name = machine_name(role, f"{self.me.name} {job} {project}")
+            if self.client is not self._user:  # It is named for this machine already.
+                name = self.me.name + f"-{role}" * (role != "worker")
             shifts.append(
                 Shift(replace(recipe, policy=each), outages, Trouble(self.client, name, project))
             )
@@ -156,7 +165,8 @@ class WorkerSetup:
 
         @cache
         def join() -> Client:
-            program = as_program(self._user, "reviewer", str(workspaces.base.repository.common_dir))
+            seed = str(workspaces.base.repository.common_dir)
+            program = as_program(self._user, "reviewer", seed, apart=True)
             return self._context.with_resource(program)[0]
 
         def member() -> Client:

@@ -1,11 +1,20 @@
 """Who gets in. Any page that the user opens can send to loopback, and so can other users."""
 
 import hmac
-import secrets
 import threading
+from urllib.parse import urlsplit
 
-from flask import abort, redirect, request
+import segno
+from flask import Blueprint, abort, g, redirect, render_template, request
+from markupsafe import Markup
 from werkzeug import Response
+
+from tallyboard.client.client import Client
+from tallyboard.tools.console.acting import Outcome, action, text
+from tallyboard.tools.console.context import console
+from tallyboard.tools.console.devices import CODE_SECONDS
+
+pages = Blueprint("access", __name__)
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -18,42 +27,117 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+COOKIE_SECONDS = 400 * 86400  # The most that a browser keeps one. Home renews it.
+HOW_TO_PAIR = "On the machine that runs the console, run `tally console pair`."
+OPEN_TO_ALL = ("static", "access.pairing", "access.pair")
+
+_using_the_token = threading.Lock()
 
 
 def _matches(given: str | None, expected: str) -> bool:
     return hmac.compare_digest((given or "").encode(errors="replace"), expected.encode())
 
 
-class Access:
-    """The token opens it once. After that, the cookie does."""
+def _cookie() -> str:
+    """A browser shares cookies between ports, so each board's has its own name."""
+    return f"tally-console-{console().devices.folder.name[:8]}"
 
-    def __init__(self) -> None:
-        self.token, self._pass, self.csrf = (secrets.token_urlsafe(24) for _ in range(3))
-        self._unused = threading.Lock()
 
-    def check(self) -> Response | None:
-        port = request.environ["SERVER_PORT"]
-        if request.host not in (f"127.0.0.1:{port}", f"localhost:{port}"):
-            abort(403, "The console answers only at 127.0.0.1.")
-        if request.headers.get("Origin") not in (None, f"http://{request.host}"):
-            abort(403, "The console refuses requests from other sites.")
-        if request.endpoint == "static":
-            return None
-        cookie = f"tally-console-{port}"
-        is_in, token = _matches(request.cookies.get(cookie), self._pass), request.args.get("token")
-        if token and request.method == "GET":
-            if is_in or (_matches(token, self.token) and self._unused.acquire(blocking=False)):
-                entry = redirect("/", 303)
-                entry.set_cookie(cookie, self._pass, httponly=True, samesite="Strict")
-                return entry
-            abort(403, "That link is wrong, or has been used. Start `tally console` again.")
-        if not is_in:
-            abort(403, "Open the link that `tally console` printed. It works once.")
-        if request.method == "POST" and not _matches(request.form.get("csrf"), self.csrf):
-            abort(403, "This form is from an earlier console. Reload the page.")
+def csrf() -> str:
+    """It lasts as long as its device, so a form outlives a restart."""
+    return hmac.new(g.get("secret", "").encode(), b"form", "sha256").hexdigest()
+
+
+def check() -> Response | None:
+    g.is_public = _check_the_address()
+    if device := console().devices.find(secret := request.cookies.get(_cookie(), "")):
+        g.device, g.secret = device, secret
+    if request.endpoint in OPEN_TO_ALL:
         return None
+    if (token := request.args.get("token")) and request.method == "GET":
+        if not device:
+            _use_the_token(token)
+        return redirect("/", 303)
+    if not device:
+        abort(403, f"This browser is not paired with the console. {HOW_TO_PAIR}")
+    if request.method == "POST" and not _matches(request.form.get("csrf"), csrf()):
+        abort(403, "This form is from before this browser was paired. Reload its page.")
+    return None
+
+
+def _check_the_address() -> bool:
+    """Returns whether it came by the public one. A proxy may pass on either as the `Host`."""
+    port, public = request.environ["SERVER_PORT"], console().public_url
+    is_public = bool(public and request.host == urlsplit(public).netloc)
+    if not is_public and request.host not in (f"127.0.0.1:{port}", f"localhost:{port}"):
+        other = "" if public else " For another address, start it with `--public-url`."
+        abort(403, f"The console does not answer at this address.{other}")
+    origin, own = request.headers.get("Origin"), public if is_public else f"http://{request.host}"
+    if origin not in (None, own, public):
+        abort(403, "The console refuses requests from other sites.")
+    g.is_ours = True
+    return is_public or bool(origin and origin == public) or "X-Forwarded-For" in request.headers
+
+
+def _use_the_token(token: str) -> None:
+    with _using_the_token:
+        if g.is_public or not _matches(token, console().token or ""):
+            abort(403, f"That link is wrong, or has been used. {HOW_TO_PAIR}")
+        console().token = None
+    g.secret, g.is_new = console().devices.add("A browser on the console's machine"), True
 
 
 def harden(response: Response) -> Response:
+    """The cookie is `Lax`, so that a link in a mail or a chat opens signed in."""
     response.headers.update(HEADERS)
+    # A proxy can make a page seem local, and renewing it then would drop the cookie's `Secure`.
+    is_renewal = g.get("is_public") and request.endpoint == "home.home"
+    if "secret" in g and (g.get("is_new") or is_renewal):
+        secure = g.is_public and (console().public_url or "").startswith("https:")
+        response.set_cookie(
+            _cookie(), g.secret, COOKIE_SECONDS, secure=secure, httponly=True, samesite="Lax"
+        )
     return response
+
+
+@pages.get("/pair")
+def pairing() -> Response | str:
+    """Opening the link uses nothing up, since a chat or a camera may open it to make a preview."""
+    if "device" in g:
+        return redirect("/", 303)
+    if not console().devices.has_code(code := request.args.get("code", "")):
+        abort(403, f"That code is wrong, used or too old. {HOW_TO_PAIR}")
+    name = "My phone" if "Mobile" in request.user_agent.string else "My browser"
+    return render_template("pair.html", code=code, name=name)
+
+
+@pages.post("/pair")
+def pair() -> Response:
+    if "device" not in g:
+        if not console().devices.use_code(text("code")):
+            abort(403, f"That code is wrong, used or too old. {HOW_TO_PAIR}")
+        g.secret, g.is_new = console().devices.add(text("name")), True
+    return redirect("/", 303)
+
+
+def pairing_link(address: str, code: str) -> str:
+    return f"{address}/pair?code={code}"
+
+
+@pages.get("/devices")
+def devices() -> str:
+    return render_template("devices.html", devices=console().devices.all(), link=None)
+
+
+@pages.post("/devices")
+def offer_a_code() -> str:
+    address = console().public_url or f"http://{request.host}"
+    link = pairing_link(address, console().devices.new_code())
+    picture = Markup(segno.make(link).svg_inline(scale=6, light="#fff", title="QR code"))
+    shown = {"link": link, "picture": picture, "seconds": CODE_SECONDS}
+    return render_template("devices.html", devices=console().devices.all(), **shown)
+
+
+@action
+def revoke_device(_: Client, device: str) -> Outcome:
+    return Outcome(f"{console().devices.revoke(device)[0].name} is signed out.")

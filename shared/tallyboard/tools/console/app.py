@@ -1,9 +1,10 @@
-"""The console's Flask app, and its server on loopback."""
+"""The console's Flask app, and its server."""
 
 import secrets
+import time
 from contextlib import closing
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from flask import Flask, g, render_template, request
 from jinja2 import StrictUndefined
@@ -12,39 +13,49 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from tallyboard.api.web.server import listen
-from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import MAX_REQUEST_BYTES
 from tallyboard.core.terminal import inert
+from tallyboard.core.wording import dollars, last_line, plural, span
+from tallyboard.fleet.person import page_of
 from tallyboard.tools.console import (
-    actions,
+    access,
+    acting,
+    agents,
     drawing,
-    fleet,
+    editing,
+    exploring,
     history,
     home,
-    knowledge,
     markup,
+    memory,
+    plans,
+    reviewing,
+    running,
+    talk,
+    tasks,
     wording,
-    work,
 )
-from tallyboard.tools.console.access import Access, harden
-from tallyboard.tools.console.context import me
+from tallyboard.tools.console.context import Console, me, needs
 
-HIDDEN_FIELDS = ("csrf", "back", "nonce", "was_")
+LOOPBACK = "127.0.0.1"
+HIDDEN_FIELDS = ("csrf", "back", "nonce", "was_", "revision", "delivery_id", "question_id")
+SUBJECTS = (
+    *(access, acting, home, tasks, editing, reviewing, running, plans),
+    *(exploring, memory, talk, agents, history),
+)
 
 
 class Quiet(WSGIRequestHandler):
     def log_request(self, *_: object) -> None:
-        """The first URL holds the token."""
+        """A URL can hold a token."""
 
 
-def create_console(client: Client, access: Access, project: str | None = None) -> Flask:
-    """New tasks go to `project`, unless their form names another."""
+def create_console(console: Console) -> Flask:
     app = Flask(__name__)
     limit = 3 * MAX_REQUEST_BYTES  # A form is percent-encoded.
     app.config.update(
-        CLIENT=client,
-        PROJECT=project,
+        CONSOLE=console,
         SECRET_KEY=secrets.token_bytes(),
         SESSION_COOKIE_NAME="tally-console-news",
         SESSION_COOKIE_SAMESITE="Strict",
@@ -60,23 +71,36 @@ def create_console(client: Client, access: Access, project: str | None = None) -
     app.jinja_env.filters |= {
         each.__name__: each
         for each in (
-            *(markup.markdown, markup.code, markup.refusal, drawing.bars, actions.fingerprint),
-            *(wording.ago, wording.left, wording.span, wording.stamp, wording.deed),
+            *(markup.markdown, markup.code, markup.refusal, drawing.bars, acting.fingerprint),
+            *(wording.ago, wording.left, wording.stamp, wording.deed, wording.link_to),
+            *(span, dollars, last_line, page_of),
         )
     }
     app.jinja_env.globals |= {
+        "console": console,
         "csrf": access.csrf,
         "nonce": secrets.token_hex,
         "me": me,
+        "needs": needs,
+        "pulse": home.pulse,
+        "plural": plural,
+        "now": lambda: int(time.time()),
         "here": _here,
     }
     app.before_request(access.check)
-    app.after_request(harden)
-    for module in home, work, knowledge, fleet, history, actions:
+    app.before_request(_take_the_pulse)
+    app.after_request(access.harden)
+    for module in SUBJECTS:
         app.register_blueprint(module.pages)
     app.register_error_handler(TallyError, _board_refused)
     app.register_error_handler(HTTPException, _console_refused)
     return app
+
+
+def _take_the_pulse() -> None:
+    """Before the page is read, so that it is never taken for newer than it is."""
+    if request.method == "GET" and request.endpoint not in (None, *access.OPEN_TO_ALL):
+        needs()
 
 
 def _inert(value: Any) -> Any:
@@ -92,29 +116,46 @@ def _here(**changes: object) -> str:
 
 
 def _trouble(heading: str, message: str, status: int) -> tuple[str, int]:
-    form = request.form if status >= 500 else {}
+    form = request.form if g.get("is_ours") and status != 413 and request.path != "/pair" else {}
     typed = {
         name: text for name, text in form.items() if text and not name.startswith(HIDDEN_FIELDS)
     }
-    return render_template("trouble.html", heading=heading, message=message, typed=typed), status
+    shown = {"heading": heading, "message": message, "typed": typed, "status": status}
+    return render_template("trouble.html", **shown), status
 
 
 def _board_refused(error: TallyError) -> tuple[str, int]:
-    headings = {401: "The board does not know this key", 403: "This key may not", 404: "Not found"}
+    headings = {401: "The board does not know this key", 403: "You may not", 404: "Not found"}
     heading = "The board is not answering" if error.status >= 500 else headings.get(error.status)
     return _trouble(heading or "The board refused", error.message, error.status)
 
 
 def _console_refused(error: HTTPException) -> tuple[str, int]:
-    return _trouble(error.name, error.description or "", error.code or 500)
+    words = {
+        403: ("Not signed in", error.description or ""),
+        404: ("Not found", "The console has no such page."),
+        413: ("Too long", "That is more text than the board takes. Go back, and shorten it."),
+    }
+    status = error.code or 500
+    return _trouble(*words.get(status, (error.name, error.description or "")), status)
 
 
-def open_console(
-    client: Client, port: int, project: str | None = None
-) -> tuple[BaseWSGIServer, str]:
-    """A server that is listening, and the link that opens it once."""
-    access, (listener, url) = Access(), listen("127.0.0.1", port)
+def origin_of(url: str) -> str:
+    """As a browser spells it."""
+    parts = urlsplit(url)
+    if parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc:
+        message = "The console's public URL must be only a host, such as https://tally.example.org."
+        raise TallyError("INVALID_BODY", message)
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual_port)}"
+
+
+def open_console(console: Console, port: int, host: str = LOOPBACK) -> tuple[BaseWSGIServer, str]:
+    """A server that is listening, and its address on this machine."""
+    listener, _ = listen(host, port)
     with closing(listener):
-        app = create_console(client, access, project)
-        server = make_server("127.0.0.1", 0, app, True, request_handler=Quiet, fd=listener.fileno())
-    return server, f"{url}/?token={access.token}"
+        app = create_console(console)
+        server = make_server(host, 0, app, True, request_handler=Quiet, fd=listener.fileno())
+    url = f"http://{LOOPBACK}:{server.port}"
+    console.devices.note_address(console.public_url or url)
+    return server, url

@@ -1,18 +1,41 @@
 """What every page and action has to hand."""
 
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from flask import current_app, g, request
 
 from tallyboard.board.agents.profiles import Me
+from tallyboard.board.needs.listing import Needs
 from tallyboard.client.client import Client
+from tallyboard.fleet.person import Person
+from tallyboard.tools.console.devices import Devices
 
 PAGE = 40
 
 
+@dataclass
+class Console:
+    person: Person
+    devices: Devices
+    project: str | None = None
+    """New tasks go there, unless their form names another."""
+    public_url: str | None = None
+    folder: Path = field(default_factory=Path.cwd)
+    """Reverts and long diffs are made in its repository, if it has one."""
+    token: str | None = field(default_factory=lambda: secrets.token_urlsafe(24))
+    """It lets one browser on this machine in."""
+
+
+def console() -> Console:
+    found: Console = current_app.config["CONSOLE"]
+    return found
+
+
 def board() -> Client:
-    client: Client = current_app.config["CLIENT"]
-    return client
+    return console().person.client
 
 
 def me() -> Me:
@@ -22,8 +45,11 @@ def me() -> Me:
     return found
 
 
-def is_operator() -> bool:
-    return me().role == "operator"
+def needs() -> Needs:
+    if "needs" not in g:
+        g.needs = console().person.needs()
+    found: Needs = g.needs
+    return found
 
 
 def asked(*names: str) -> dict[str, Any]:

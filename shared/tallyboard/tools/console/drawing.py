@@ -1,9 +1,12 @@
-"""Where things go in the pictures: a plan's graph, and a sparkline."""
+"""Where things go in the pictures: a plan's graph, a sparkline, and the charts of cost."""
 
+from datetime import UTC, datetime
 from statistics import mean
 from typing import NamedTuple
 
 from tallyboard.board.plans.reading import Plan, Step
+from tallyboard.board.tasks.usage import UsageTotal
+from tallyboard.core.wording import dollars
 
 NODE_WIDTH, NODE_HEIGHT, ACROSS, DOWN, TOP = 184, 52, 232, 66, 26
 SPARK_HEIGHT = 22
@@ -57,3 +60,43 @@ def bars(counts: list[int]) -> list[int]:
     """Each day's height. A day with nothing is a hairline."""
     most = max([*counts, 1])
     return [max(round(SPARK_HEIGHT * count / most), 3) if count else 1 for count in counts]
+
+
+class Bar(NamedTuple):
+    total: UsageTotal
+    percent: float
+    """Of the longest."""
+    label: str
+
+
+def measure_of(total: UsageTotal) -> str:
+    """Tokens, if no agent reported money."""
+    return "tokens" if total.cost_usd is None else "money"
+
+
+def shares(totals: list[UsageTotal], measure: str) -> list[Bar]:
+    def size(total: UsageTotal) -> float | None:
+        if measure == "money":
+            return total.cost_usd
+        counts = [x for x in (total.input_tokens, total.output_tokens) if x is not None]
+        return sum(counts) if counts else None
+
+    def label(total: UsageTotal) -> str:
+        if (value := size(total)) is None:
+            return "unknown" if total.attempts else "nothing"
+        left_out = total.without_cost if measure == "money" else total.without_tokens
+        return (dollars(value) if measure == "money" else f"{value:,}") + "+" * bool(left_out)
+
+    most = max([size(each) or 0 for each in totals], default=0) or 1
+    return [Bar(x, round(100 * (size(x) or 0) / most, 1), label(x)) for x in totals]
+
+
+def by_day(totals: list[UsageTotal], measure: str, today: int, days: int) -> list[Bar]:
+    """One for each day, the oldest first. `today` counts days from 1970."""
+    known, idle = (
+        {x.name: x for x in totals},
+        UsageTotal(attempts=0, without_tokens=0, without_cost=0),
+    )
+    moments = (datetime.fromtimestamp(86400 * x, UTC) for x in range(today - days + 1, today + 1))
+    names = [each.date().isoformat() for each in moments]
+    return shares([known.get(x) or idle.model_copy(update={"name": x}) for x in names], measure)

@@ -1,8 +1,13 @@
-"""Home: what needs a human, and then what is going on."""
+"""Home: what needs a person, and then what is going on."""
+
+from typing import Any
 
 from flask import Blueprint, render_template, request
 
-from tallyboard.tools.console.context import asked, board, is_operator
+from tallyboard.client.client import Client
+from tallyboard.client.keyring import digest
+from tallyboard.tools.console.acting import Outcome, action, text
+from tallyboard.tools.console.context import asked, board, console, needs
 
 pages = Blueprint("home", __name__)
 
@@ -14,19 +19,26 @@ CURSOR_FIELDS = ("cursor", "actor", "task")
 @pages.get("/")
 def home() -> str:
     client = board()
-    gates = client.list_gates(limit=SHOWN)
     return render_template(
         "home.html",
         overview=client.get_overview(),
-        gates=gates,
-        to_review=client.list_tasks(to_review=True, limit=SHOWN),
-        failed=client.list_tasks(status="failed", limit=SHOWN),
-        notes=client.list_notes(answered=False, limit=SHOWN) if is_operator() else None,
-        conflicts=client.list_conflicts(limit=SHOWN),
+        running=client.list_tasks(status="claimed", limit=SHOWN),
         stories=client.list_stories(limit=SHOWN),
         claims=client.list_claims(limit=SHOWN),
         changes=client.list_changes(limit=FEED),
     )
+
+
+@pages.get("/needs")
+def all_needs() -> str:
+    return render_template("needs.html")
+
+
+@pages.get("/pulse")
+def pulse() -> dict[str, Any]:
+    """An open page asks for this, and reads itself again if `mark` has changed."""
+    found = needs()
+    return {"needs": len(found.items), "mark": digest(found.model_dump_json())}
 
 
 @pages.get("/feed")
@@ -43,7 +55,25 @@ def inbox() -> str:
     return render_template("inbox.html", notes=board().list_notes(limit=FEED, **asked("cursor")))
 
 
-@pages.get("/conflicts")
-def conflicts() -> str:
-    found = board().list_conflicts(limit=FEED, **asked("cursor"))
-    return render_template("conflicts.html", conflicts=found)
+@action
+def handle_note(client: Client, note: str) -> Outcome:
+    if "promote" in request.form:
+        if reply := text("reply").strip():
+            board().reply_to_note(note=note, reply=reply)
+        task = client.promote_note(note=note, project=console().project)
+        step = "It is now a draft. Give it a criterion, then publish it."
+        return Outcome(step, f"/tasks/{task.number}")
+    client.reply_to_note(note=note, reply=text("reply"))
+    return Outcome("Answered.")
+
+
+@action
+def dismiss(client: Client, trouble: str) -> Outcome:
+    client.clear_trouble(name=trouble, project=text("project") or None)
+    return Outcome("Dismissed. It comes back if it is reported again.")
+
+
+@action
+def sweep(client: Client, _: str) -> Outcome:
+    errors = [run.error for run in client.run_sweep().jobs if run.error]
+    return Outcome(" ".join(["Swept.", *errors]), tone="bad" if errors else "good")

@@ -1,8 +1,12 @@
-"""Agents' Markdown and code as HTML: no raw HTML, no images, and links only to the web."""
+"""Agents' Markdown and code as HTML: no raw HTML, no images, and no character lost.
+
+Agents write `__init__.py` and `src/**/*.py` with no backticks, so most inline marks stay as text.
+"""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from html import unescape
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -28,31 +32,44 @@ def _highlighted(text: str, language: str, *_: str) -> str:
     return str(escape(text))
 
 
-class Safe(MarkdownIt):
-    def validateLink(self, url: str) -> bool:  # noqa: N802
-        return url.lower().startswith(("http://", "https://"))
+_BOLD = r"(?<![^\s(])\*\*(\w[^*/\n]{0,200}?)(?<=\S)\*\*(?![^\s.,:;!?)])"
+_URL = r"(https?://[^\s<>\"']*[^\s<>\"'.,:;!?)\]])"
+_INLINE = re.compile(f"{_BOLD}|{_URL}")
+_LINK = Markup('<a href="{0}" rel="noopener noreferrer nofollow" target="_blank">{0}</a>')
+_WORD = re.compile(r"[^\W\d]+")
+_FIELDS = {"body": "text", "to": "recipient", "q": "search", "words": "search"}
+
+
+def _text(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
+    """A link shows its own address, so it can pass for nothing else."""
+    pieces = _INLINE.split(tokens[index].content)
+    forms = Markup("{}"), Markup("<strong>{}</strong>"), _LINK
+    return "".join(forms[place % 3].format(x) for place, x in enumerate(pieces) if x)
 
 
 def _adjusted(renderer: Any, tokens: Sequence[Token], index: int, *rest: Any) -> str:
     token = tokens[index]
     token.attrs.pop("style", None)  # A table's alignment, which the page's policy would refuse.
-    if token.type == "link_open":
-        token.attrs |= {"rel": "noopener noreferrer nofollow", "target": "_blank"}
-    elif token.type.startswith("heading"):
+    if token.type.startswith("heading"):
         token.tag = "h4"  # Below the page's own.
     return str(renderer.renderToken(tokens, index, *rest))
 
 
-_markdown = Safe("commonmark", {"html": False, "breaks": True, "highlight": _highlighted})
-_markdown.enable(["table", "strikethrough"]).disable("image")
-for _rule in "link_open", "th_open", "td_open", "heading_open", "heading_close":
+_markdown = MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight": _highlighted})
+_markdown.enable("table").disable("image link autolink reference emphasis escape entity".split())
+_markdown.add_render_rule("text", _text)
+for _rule in "th_open", "td_open", "heading_open", "heading_close":
     _markdown.add_render_rule(_rule, _adjusted)
 
 
 def markdown(text: str | None) -> Markup:
-    if len(text or "") > MAX_RENDERED:
-        return code(text or "")
-    return Markup('<div class="prose">{}</div>').format(Markup(_markdown.render(inert(text or ""))))
+    """A text that would lose a word, as in a table's spare cell, is shown as it was written."""
+    if len(text := inert(text or "")) <= MAX_RENDERED:
+        html = _markdown.render(text)
+        shown = set(_WORD.findall(unescape(re.sub("<[^>]*>", "", html)))) | set(LANGUAGES.split())
+        if shown.issuperset(_WORD.findall(text)):
+            return Markup('<div class="prose">{}</div>').format(Markup(html))
+    return Markup('<p class="plain">{}</p>').format(text)
 
 
 def code(text: str, language: str | None = None) -> Markup:
@@ -61,7 +78,14 @@ def code(text: str, language: str | None = None) -> Markup:
 
 
 def refusal(message: str) -> Markup:
-    """A board's error for a person: with its names as code, and without its advice on routes."""
-    parts = re.sub(r" GET /v1/\S+ [a-z ]+\.", "", inert(message)).split("`")
+    """A board's error for a person: its fields in words, and without its advice to programs."""
+
+    def in_words(field: re.Match[str]) -> str:
+        name = _FIELDS.get(field[2], field[2].replace("_", " "))
+        return f"{field[1]}The {name}{field[3]}"
+
+    message = re.sub(r" GET (/v1/\S+|it) [a-z ]+\.", "", inert(message))
+    message = re.sub(r"(^|\. )`([a-z_]+)[^`]*`(:| is| must| has)", in_words, message)
+    parts = message.split("`")
     as_code = Markup("<code>{}</code>").format
     return Markup().join(as_code(part) if place % 2 else part for place, part in enumerate(parts))

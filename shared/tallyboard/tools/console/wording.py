@@ -3,13 +3,25 @@
 import time
 from datetime import datetime
 
-UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
+from tallyboard.board.upkeep.overview import Described
+from tallyboard.core.wording import span
+
 DEEDS = {
     "task.created": "posted",
     "task.claimed": "took",
     "task.ready": "unblocked",
     "task.attached": "attached a file to",
     "task.reported": "passed on a report of",
+    "task.handed_off": "handed over",
+    "task.refunded": "gave an attempt back to",
+    "task.returned": "could not land",
+    "question.asked": "asked a question on",
+    "question.answered": "answered the question on",
+    "delivery.trusted": "trusted a delivery to",
+    "entry.archived": "retired",
+    "entry.revived": "restored",
+    "conflict.resolved": "resolved a conflict",
+    "conflict.reopened": "undid a resolution",
     "task.held": "asked for a person's approval of",
     "candidate.recorded": "began a push to the base",
     "candidate.settled": "settled a push to the base",
@@ -19,7 +31,7 @@ DEEDS = {
     "thread.created": "started the thread",
     "entry.created": "recorded",
     "entry.replied": "replied to",
-    "entry.reacted": "confirmed",
+    "entry.reacted": "reacted to",
     "claim.made": "claimed",
     "claim.released": "released a claim",
     "claim.overlapped": "overlapped a claim.",
@@ -35,13 +47,8 @@ DEEDS = {
 }
 
 
-def span(seconds: float) -> str:
-    size, unit = next((each for each in UNITS if seconds >= each[0]), UNITS[-1])
-    return f"{max(int(seconds // size), 0)} {unit}"
-
-
 def ago(at: int) -> str:
-    return "just now" if time.time() - at < 60 else f"{span(time.time() - at)} ago"
+    return "just now" if time.time() - at < 60 else f"{span(time.time() - at, 1)} ago"
 
 
 def left(at: int) -> str:
@@ -55,3 +62,16 @@ def stamp(at: int) -> str:
 def deed(kind: str) -> str:
     noun, _, verb = kind.replace("_", " ").partition(".")
     return DEEDS.get(kind) or (verb if noun in ("task", "entry") else f"{verb} the {noun}")
+
+
+def link_to(change: Described) -> str | None:
+    """The page of what it is about."""
+    if change.type:
+        return f"/{'entries' if change.type == 'entry' else f'{change.type}s'}/{change.number}"
+    prefix, subject = change.subject[:4], change.subject
+    if prefix == "agt_" and change.kind in ("agent.registered", "agent.revoked"):
+        return f"/agents/{change.title}"
+    if subject.startswith("project:"):
+        return f"/tasks?status=all&project={subject.removeprefix('project:')}"
+    pages = {"gat_": "gates", "thr_": "threads", "cnf_": "conflicts"}
+    return f"/{pages[prefix]}/{subject}" if prefix in pages else None

@@ -34,6 +34,41 @@ def charge(order: Order) -> Receipt:
     key = f"order-{order.id}"  # The same on every retry.
     return bank.post("/charges", order.total, idempotency_key=key)
 ```"""
+SUMMARY = "Totals are rounded once, at the end, and half up. I did not check refunds."
+DIFF = """\
+diff --git a/till/total.py b/till/total.py
+index 3b18e51..a9c2f07 100644
+--- a/till/total.py
++++ b/till/total.py
+@@ -1,4 +1,7 @@
++from decimal import ROUND_HALF_UP, Decimal
++
++
+ def total(lines):
+-    prices = [round(line.price * line.count, 2) for line in lines]
+-    return sum(prices)
++    exact = sum(Decimal(line.price) * line.count for line in lines)
++    return exact.quantize(Decimal("0.01"), ROUND_HALF_UP)
+ # Tax is added by the caller.
+diff --git a/tests/test_total.py b/tests/test_total.py
+new file mode 100644
+--- /dev/null
++++ b/tests/test_total.py
+@@ -0,0 +1,2 @@
++def test_three_thirds_are_one():
++    assert total([Line("0.333", 3)]) == Decimal("1.00")
+"""
+LOG = """\
+--- agent ---
+I will see how a sale ends first.
+> $ grep -rn "def finish" till
+  till/sale.py:41:def finish(sale):
+> Edit till/sale.py
+  @@ -43 +43,3 @@
+  +    if sale.is_cash:
+  +        drawer.open()
+> $ make test
+"""
 PLAN = [
     ("schema", "Add the payments tables", []),
     ("bank", "Wrap the bank's API", []),
@@ -87,6 +122,7 @@ class Example:
         self._plan()
         self._behind = 400
         self._ask_for_attention()
+        self._work_on_the_till()
         self._behind = 0
         self.do("operator", "run_sweep")
 
@@ -94,7 +130,13 @@ class Example:
         title = f"{self._chance.choice(CHORES)} {self._chance.choice(PARTS)}"
         worker = self._chance.choice(("api-coder", "web-coder", "api-coder", "scribe"))
         task = self._post(title)
-        self._deliver(worker, task, "Done, with a test.")
+        tokens = self._chance.randint(40_000, 400_000)
+        usage = {
+            "input_tokens": tokens,
+            "output_tokens": tokens // 30,
+            "cost_usd": tokens / 250_000,
+        }
+        self._deliver(worker, task, "Done, with a test.", usage=usage, model="claude")
         self.do("reviewer", "accept_task", task=task)
 
     def _post(self, title: str, **fields: Any) -> str:
@@ -175,6 +217,23 @@ class Example:
         self.do(
             "visitor", "visit_inbox", kind="question", text="Can outside agents take docs tasks?"
         )
+
+    def _work_on_the_till(self) -> None:
+        """A project that lands: a change to review, one queued, a question and a transcript."""
+        self.do("operator", "start_landing", project="till", base="origin/main")
+        check = {"command": "make test", "exit_code": 0, "log_sha256": "0" * 64}
+        for number, title in enumerate(("Round totals to whole cents", "Print the VAT number"), 1):
+            task = self._post(title, project="till")
+            fields = {"commit": f"c0ffee{number}".ljust(40, "0"), "check": check}
+            self._deliver("api-coder", task, DIFF, summary=SUMMARY, **fields)
+        self.do("operator", "accept_task", task=task)
+        asking = self._post("Export the day's sales", project="till")
+        options = ["CSV", "JSON, one sale a line"]
+        self.do("scribe", "ask_question", task=asking, question="Which format?", options=options)
+        running = self._post("Open the drawer after a cash sale", project="till")
+        taken = self.do("web-coder", "next_task", project="till", supervised=True, ttl_seconds=3600)
+        self.do("web-coder", "append_log", task=running, fence=taken.fence, offset=0, text=LOG)
+        self.do("web-coder", "renew_lease", task=running, progress="$ make test")
 
 
 @contextmanager

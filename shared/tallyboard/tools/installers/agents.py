@@ -3,21 +3,23 @@
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tallyboard.client.git import git
 from tallyboard.core.config import ATTEMPT_VARIABLE
 from tallyboard.core.errors import TallyError
 from tallyboard.tools.installers.edits import Edits, Table
+from tallyboard.tools.installers.program import LAUNCHER, launcher_script, through_launcher
 
 SERVER = "tallyboard"
 TEMPLATES = Path(__file__).with_name("templates")
 CURSOR_RULE = "---\ndescription: Working with the team's Tallyboard\nalwaysApply: true\n---\n"
 USERS_FLAGS = ("--tools", "--project", "--session")
+WORKSPACE = "${workspaceFolder}"
 SHELL = "#!/bin/sh\n"
 
 _OUR_HOOK = re.compile(r"tally(board)?'? hook (session-start|pre-edit|session-end)\b")
@@ -59,6 +61,10 @@ def files_of(client: str, project: Path | None) -> Files:
     return Files(own / "settings.json", own / "settings.json", beside / "GEMINI.md", skills)
 
 
+def launcher_in(root: Path) -> Path:
+    return (root / git(root, "rev-parse", "--git-common-dir") / LAUNCHER).resolve()
+
+
 @dataclass(frozen=True)
 class Installation:
     """Each method puts its part in, or with `on` false takes it out."""
@@ -73,6 +79,18 @@ class Installation:
 
     def command(self, *words: str) -> list[str]:
         return [*self.program, *words, "--client", self.client, *self.flags]
+
+    def for_a_team(self, root: Path) -> Self:
+        """A repository's files are shared, so whatever is personal goes into its launcher."""
+        launcher, is_plain = launcher_in(root), self.program == ["tally"] and not self.flags
+        self.edits.set_text(launcher, "" if is_plain else launcher_script(self.program, self.flags))
+        self.edits.executable.add(launcher)
+        is_used = "--git-common-dir" in self.edits.text(self.files.servers)
+        return (
+            self
+            if is_plain and not is_used
+            else replace(self, program=through_launcher(), flags=[])
+        )
 
     def server(self, on: bool) -> None:
         self.edits.change_table(self.files.servers, partial(self._set_server, on))
@@ -126,7 +144,10 @@ class Installation:
             return
         program, *args = self.command("mcp")
         if self.client == "cursor":  # It does not always start a server in the workspace.
-            args += ["--folder", "${workspaceFolder}"]
+            args += ["--folder", WORKSPACE]
+            args = [
+                through_launcher(WORKSPACE)[2] if x == through_launcher()[2] else x for x in args
+            ]
         if self.client == "codex":  # It passes on only the variables that are named.
             more = {"env_vars": ["TALLY_KEY", "TALLY_DB", "TALLY_DB_TOKEN", ATTEMPT_VARIABLE]}
         else:

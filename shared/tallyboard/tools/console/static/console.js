@@ -1,8 +1,17 @@
-// Countdowns, the live feed and bookmarks. Every page and form works without this.
-"use strict";
+// Keeping a page up to date. Every page and form works without this.
+import { showBookmarks } from "./bookmarks.js";
+import { addNews, watchTheEnd } from "./feed.js";
+import { morph } from "./morph.js";
 
-const POLL_MS = 2000;
-const BOOKMARKS = "tallyboard.bookmarks";
+const POLL_MS = 1500;
+const HIDDEN_POLL_MS = 15000;
+const PATIENCE_MS = 8000;
+const STALE_MS = 60000;  // Times such as "5 min ago" change by themselves.
+const SETTLE_MS = 700;
+
+const page = document.getElementById("page");
+const outOfTouch = document.querySelector("[data-out-of-touch]");
+let [readAt, heardAt, timer, isPolling] = [Date.now(), new Date(), 0, false];
 
 function tick() {
   for (const time of document.querySelectorAll("[data-until]")) {
@@ -13,82 +22,78 @@ function tick() {
   }
 }
 
-async function fetchItems(url) {
-  const response = await fetch(`${url}&bare`);
-  if (!response.ok) throw new Error(response.statusText);
-  const holder = document.createElement("template");
-  holder.innerHTML = await response.text();
-  return holder.content;
+// A second click, or one aimed at what was there a moment ago, must not land on something else.
+function settle() {
+  const buttons = page.querySelectorAll("form[method=post] button:not([type=button]):enabled");
+  for (const button of buttons) button.disabled = true;
+  setTimeout(() => buttons.forEach((button) => (button.disabled = false)), SETTLE_MS);
 }
 
-const nearTheEnd = new IntersectionObserver(async (seen) => {
-  for (const { target: link, isIntersecting } of seen) {
-    if (!isIntersecting) continue;
-    nearTheEnd.unobserve(link);
-    // If this fails, the link is still there to follow.
-    const items = await fetchItems(link.href).catch(() => null);
-    if (items) link.parentNode.replaceWith(items);
-    if (items) watchTheEnd();
+async function get(url) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (!response.ok) throw response;
+  return response;
+}
+
+function showCount(needs) {
+  document.title = (needs ? `(${needs}) ` : "") + document.title.replace(/^\(\d+\) /, "");
+  Object.assign(document.querySelector("[data-needs]"), { hidden: !needs, textContent: needs });
+}
+
+async function readAgain() {
+  const html = await (await get(location.href)).text();
+  const forms = () => [...page.querySelectorAll("form")].map((form) => form.id).join();
+  const before = forms();
+  const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("page");
+  for (const form of morph(page, fresh)) {
+    const note = { className: "notice warn", textContent: "This was dealt with while you typed. Here is your text." };
+    document.querySelector("[data-orphans]").append(Object.assign(document.createElement("p"), note), form);
   }
-});
-
-function watchTheEnd() {
-  for (const link of document.querySelectorAll("[data-live] [data-older]")) nearTheEnd.observe(link);
-}
-
-async function follow(feed, state) {
-  if (!document.hidden) {
-    try {
-      const items = await fetchItems(`/feed?after=${feed.querySelector("[data-seq]")?.dataset.seq ?? 0}`);
-      // More came than one answer holds, so what is shown no longer joins on to it.
-      const older = items.querySelector("[data-older]");
-      if (older) feed.replaceChildren();
-      if (items.firstElementChild) feed.querySelector(".placeholder")?.remove();
-      feed.prepend(...items.children);
-      watchTheEnd();
-      state.textContent = "live";
-    } catch {
-      state.textContent = "the board is not answering";
-    }
-    state.classList.toggle("down", state.textContent !== "live");
-  }
-  setTimeout(follow, POLL_MS, feed, state);
-}
-
-function bookmarks() {
-  return new Map(JSON.parse(localStorage.getItem(BOOKMARKS) ?? "[]"));
-}
-
-function showBookmarks() {
-  const saved = bookmarks();
-  for (const button of document.querySelectorAll("[data-bookmark]")) {
-    button.hidden = false;
-    button.setAttribute("aria-pressed", saved.has(button.dataset.bookmark));
-  }
-  const section = document.querySelector("[data-bookmarks]");
-  for (const [path, title] of section ? saved : []) {
-    if (!/^\/\w+\/\d+$/.test(path)) continue;
-    const link = Object.assign(document.createElement("a"), { href: path, textContent: title });
-    section.querySelector("ul").appendChild(document.createElement("li")).append(link);
-    section.hidden = false;
-  }
-}
-
-document.addEventListener("click", ({ target }) => {
-  const { bookmark: path, title } = target.dataset ?? {};
-  if (!path) return;
-  const saved = bookmarks();
-  if (!saved.delete(path)) saved.set(path, title);
-  localStorage.setItem(BOOKMARKS, JSON.stringify([...saved]));
+  if (forms() !== before) settle();
+  readAt = Date.now();
+  tick();
   showBookmarks();
-});
+  await addNews();
+}
+
+async function poll() {
+  if (isPolling) return;
+  isPolling = true;
+  clearTimeout(timer);
+  try {
+    const { needs, mark } = await (await get("/pulse")).json();
+    showCount(needs);
+    const { live, mark: shown } = page.dataset;
+    const isDue = live === "always" || mark !== shown || Date.now() > readAt + STALE_MS;
+    if (live && isDue && !document.hidden) await readAgain();
+    [outOfTouch.hidden, heardAt] = [true, new Date()];
+  } catch (problem) {
+    const why = problem.status === 403 ? "This device is signed out" : "Out of touch";
+    outOfTouch.textContent = `${why}. This page is as of ${heardAt.toLocaleTimeString()}.`;
+    outOfTouch.hidden = false;
+  }
+  isPolling = false;
+  timer = setTimeout(poll, document.hidden ? HIDDEN_POLL_MS : POLL_MS);
+}
+
+document.addEventListener("input", ({ target }) => (target.dataset.typed = ""));
 
 // A refused form is shown at the address that it was sent to, which Back could not open again.
 const refused = document.querySelector("[data-form-page]");
-if (refused) history.replaceState(null, "", refused.dataset.formPage);
+if (refused) {
+  history.replaceState(null, "", refused.dataset.formPage);
+  for (const field of page.querySelectorAll("textarea, input:not([type=hidden], [type=radio]), input:checked")) {
+    if (field.value) field.dataset.typed = "";
+  }
+}
+if (document.querySelector("[data-news]")) settle();
+document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 
 tick();
 setInterval(tick, 1000);
 showBookmarks();
-const feed = document.querySelector("[data-live]");
-if (feed) follow(feed, document.querySelector("[data-live-state]"));
+watchTheEnd();
+if (page.dataset.mark) {
+  timer = setTimeout(poll, POLL_MS);
+  document.addEventListener("visibilitychange", () => document.hidden || poll());
+}

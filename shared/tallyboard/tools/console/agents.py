@@ -7,9 +7,12 @@ from flask import Blueprint, render_template, request
 
 from tallyboard.board.claims.claims import Claim
 from tallyboard.board.claims.scopes import overlap
+from tallyboard.client.client import Client
+from tallyboard.core.errors import TallyError
+from tallyboard.tools.console.acting import Outcome, action, text
 from tallyboard.tools.console.context import asked, board, paging
 
-pages = Blueprint("fleet", __name__)
+pages = Blueprint("agents", __name__)
 
 CLAIMS_SHOWN = 200
 
@@ -24,6 +27,7 @@ def agents() -> str:
         "agents.html",
         agents=found,
         show=show,
+        counts=client.get_overview().counts,
         days=client.get_workload(agents=names).days if names else {},
         held={task.claimed_by: task for task in held},
     )
@@ -39,6 +43,7 @@ def agent(name: str) -> str:
         days=client.get_workload(agents=[name]).days[found.name],
         tasks=client.list_tasks(claimed_by=name),
         claims=client.list_claims(agent=name).items,
+        line=client.list_agents(line=name, limit=100),
         changes=client.list_changes(actor=name, limit=25),
     )
 
@@ -53,3 +58,16 @@ def claims() -> str:
             overlaps[one.id].append(other)
             overlaps[other.id].append(one)
     return render_template("claims.html", claims=found, overlaps=overlaps)
+
+
+@action
+def revoke(client: Client, name: str) -> Outcome:
+    if text("confirm").strip().lower() != name:
+        raise TallyError("INVALID_BODY", f"Type `{name}` to confirm.")
+    return Outcome(f"Revoked {', '.join(client.revoke_agent(name=name).revoked)}.")
+
+
+@action
+def let_answer_inbox(client: Client, name: str) -> Outcome:
+    may = client.let_answer_inbox(name=name, answers_inbox=text("may") == "yes").answers_inbox
+    return Outcome(f"{name} {'can now' if may else 'can no longer'} answer visitors' notes.")

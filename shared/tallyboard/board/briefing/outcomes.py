@@ -1,0 +1,85 @@
+"""What has come of the fleet's work since some time."""
+
+from tallyboard.board.projects.keys import PROJECT_KEY, project_exists
+from tallyboard.board.tasks.queueing import landing
+from tallyboard.board.tasks.status import WHY_IT_FAILED, result_of
+from tallyboard.core.kernel.batches import Answer, ReadBatch, both_ends, json_array, json_object
+from tallyboard.core.kernel.fields import Key, Request, Result, Time
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.pages import count_of
+
+MAX_LISTED = 100
+
+
+class ListOutcomes(Request):
+    since: Time = 0
+    project: Key | None = None
+
+
+class TaskOutcome(Result):
+    task: int
+    project: str | None
+    title: str
+    untrusted: bool
+    at: int
+
+
+class AcceptedOutcome(TaskOutcome):
+    commit: str | None
+    """On the base, if the merge queue landed it."""
+
+
+class FailedOutcome(TaskOutcome):
+    reason: str
+    is_final: bool
+    """It has spent all its attempts. Otherwise it will be tried again."""
+
+
+class Outcomes(Result):
+    """Each list has the latest 100, and each count stops at 1,000."""
+
+    accepted: list[AcceptedOutcome]
+    accepted_count: int
+    failed: list[FailedOutcome]
+    failed_count: int
+
+
+_WITHIN = f"(:project IS NULL OR t.project = {PROJECT_KEY})"
+_ACCEPTED = f"""
+    FROM task t INDEXED BY task_by_acceptance LEFT JOIN delivery d ON d.number = {result_of("t")}
+    WHERE t.accepted_at >= :since AND NOT t.is_group AND {_WITHIN}
+"""
+_FAILED_AT = """coalesce(
+    (SELECT max(at) FROM journal WHERE subject = t.id AND kind = 'task.rejected'
+        AND at >= l.ended_at),
+    l.ended_at, t.created_at
+)"""
+_FAILED = f"""
+    FROM task t LEFT JOIN lease l ON l.task = t.number AND l.fence = t.fence
+    WHERE t.number IN (
+        SELECT number FROM task WHERE status = 'failed'
+        UNION ALL SELECT task FROM attempt INDEXED BY attempt_in_any_project WHERE at >= :since
+    ) AND (t.status = 'failed' OR t.status = 'open' AND l.state IN ('failed', 'expired'))
+        AND {_FAILED_AT} >= :since AND {_WITHIN}
+"""
+
+
+def _listed(source: str, at: str, **more: str) -> str:
+    item = json_object("t", "project title untrusted", task="t.number", at=at, **more)
+    return json_array(item, f"{source} ORDER BY {at} DESC LIMIT {MAX_LISTED}")
+
+
+@operation("GET /v1/outcomes", role=Role.MEMBER)
+def list_outcomes(batch: ReadBatch, request: ListOutcomes) -> Answer[Outcomes]:
+    """List the tasks that were accepted since a time, and those whose last attempt failed."""
+    batch.bind(**dict(request))
+    batch.require(*[project_exists("NOT_FOUND")] * bool(request.project))
+    why = {"reason": both_ends(WHY_IT_FAILED, 500), "is_final": "t.status = 'failed'"}
+    outcomes = json_object(
+        accepted=_listed(_ACCEPTED, "t.accepted_at", commit=landing("commit_id")),
+        accepted_count=count_of(_ACCEPTED),
+        failed=_listed(_FAILED, _FAILED_AT, **why),
+        failed_count=count_of(_FAILED),
+    )
+    return Answer(Outcomes, outcomes)

@@ -1,0 +1,96 @@
+"""The digest: what landed, what failed and why, what it cost, and what needs a person."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from tallyboard.board.briefing.outcomes import Outcomes, TaskOutcome
+from tallyboard.board.needs.listing import Need
+from tallyboard.board.tasks.usage import UsageTotal
+from tallyboard.core.kernel.fields import Result
+from tallyboard.core.kernel.pages import MAX_COUNTED
+from tallyboard.core.terminal import one_line
+from tallyboard.core.wording import dollars, last_line, plural
+from tallyboard.fleet.person import Person
+
+WIDTH = 100
+ROWS = {"accepted": 6, "failed": 4, "needs": 5}
+"""With the headings, they fit 24 lines."""
+STRANGERS = "(a stranger's text)"
+
+
+class FleetDigest(Outcomes):
+    since: int
+    project: str | None
+    usage: UsageTotal
+    needs: list[Need]
+
+
+def gather(person: Person, since: int, project: str | None) -> FleetDigest:
+    client = person.client
+    outcomes: Result = client.list_outcomes(since=since, project=project)
+    return FleetDigest(
+        **dict(outcomes),
+        since=since,
+        project=project,
+        usage=client.get_usage(since=since, project=project).total,
+        needs=person.needs(project).items,
+    )
+
+
+def headline(digest: FleetDigest) -> str:
+    accepted, failed = _count(digest.accepted_count), _count(digest.failed_count)
+    return f"{accepted} done, {failed} failed, {len(digest.needs)} waiting for you"
+
+
+def cost(usage: UsageTotal) -> str:
+    if not usage.attempts:
+        return "No attempt has run."
+    money = "An unknown sum" if usage.cost_usd is None else dollars(usage.cost_usd)
+    counts = [x for x in (usage.input_tokens, usage.output_tokens) if x is not None]
+    tokens = f" and {sum(counts):,} tokens" * bool(counts)
+    unseen = f" {usage.without_cost} reported no cost." * bool(
+        usage.cost_usd and usage.without_cost
+    )
+    return f"{money}{tokens}, in {plural(usage.attempts, 'attempt')}.{unseen}"
+
+
+def lines(digest: FleetDigest) -> Iterator[str]:
+    """Strangers' text is left out, since this is sent to other services."""
+    since = datetime.fromtimestamp(digest.since).strftime("%a %d %b %H:%M")
+    yield f"Since {since}{f' in {digest.project}' * bool(digest.project)}: {headline(digest)}."
+    yield f"Cost: {cost(digest.usage)}"
+    landed = [_task(x) + f" ({(x.commit or '')[:8]})" * bool(x.commit) for x in digest.accepted]
+    yield from _section("Landed or accepted", landed, digest.accepted_count, ROWS["accepted"])
+    failed = [
+        f"{_task(x)[:40]}{' (it will be tried again)' * (not x.is_final)}: {last_line(x.reason)}"
+        for x in digest.failed
+    ]
+    yield from _section("Failed", failed, digest.failed_count, ROWS["failed"])
+    kinds = ", ".join(f"{n} {x}" for x, n in Counter(x.kind for x in digest.needs).items())
+    needs = [need_in_a_line(each) for each in digest.needs]
+    yield from _section(f"Needs you ({kinds})", needs, len(needs), ROWS["needs"])
+
+
+def need_in_a_line(need: Need) -> str:
+    about = f"{need.kind} #{need.task}" if need.task else need.kind
+    if need.untrusted:
+        return f"{about}: {need.title if need.note else STRANGERS}"
+    return one_line(f"{about}: {need.title[:60]}: {need.reason}")
+
+
+def _task(outcome: TaskOutcome) -> str:
+    return f"#{outcome.task} {STRANGERS if outcome.untrusted else outcome.title[:70]}"
+
+
+def _count(number: int) -> str:
+    return f"{number:,}{'+' * (number >= MAX_COUNTED)}"
+
+
+def _section(heading: str, rows: Sequence[str], total: int, most: int) -> Iterator[str]:
+    if rows:
+        yield f"{heading}:"
+        for row in map(one_line, rows[:most]):
+            yield f"  {row}" if len(row) <= WIDTH - 2 else f"  {row[: WIDTH - 3]}…"
+    if total > most:
+        yield f"  and {total - most:,} more"

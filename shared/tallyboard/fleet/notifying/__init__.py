@@ -1,0 +1,1 @@
+"""Telling a person, wherever they are, that something needs them."""

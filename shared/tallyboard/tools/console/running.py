@@ -1,0 +1,95 @@
+"""The pages of the fleet at work: attempts, the merge queue, cost and the digest."""
+
+import time
+
+from flask import Blueprint, render_template, request
+
+from tallyboard.board.tasks.logs import PAGE_BYTES, Log
+from tallyboard.board.tasks.models import Task
+from tallyboard.client.client import Client
+from tallyboard.fleet import digest as digests
+from tallyboard.tools.console.acting import Outcome, action, filled
+from tallyboard.tools.console.context import PAGE, asked, board, console
+from tallyboard.tools.console.drawing import by_day, measure_of, shares
+
+pages = Blueprint("running", __name__)
+
+DAY = 86400
+TAIL_BYTES, TAIL_LINES, TAILS_SHOWN, TASKS_SHOWN = 4000, 30, 8, 15
+SPANS = (1, 7, 30, 90)
+
+
+def latest_output(task: Task) -> str:
+    lines = board().get_log(task=task.id, tail=TAIL_BYTES).text.splitlines()
+    return "\n".join(lines[-TAIL_LINES:])[-TAIL_BYTES:]
+
+
+@pages.get("/fleet")
+def fleet() -> str:
+    client = board()
+    running = client.list_tasks(status="claimed", limit=PAGE)
+    projects = client.list_projects(limit=PAGE).items
+    return render_template(
+        "fleet.html",
+        running=running,
+        logs={task.id: latest_output(task) for task in running.items[:TAILS_SHOWN]},
+        projects=projects,
+        queues={x.key: client.get_merge_queue(project=x.key) for x in projects if x.lands_on},
+    )
+
+
+@pages.get("/tasks/<task>/log")
+def log(task: str) -> str:
+    """Its end, unless a cursor asks for a part."""
+    client, cursor = board(), request.args.get("cursor", type=int)
+    which = request.args.get("attempt", type=int)
+    found: Log = client.get_log(
+        task=task,
+        attempt=which,
+        cursor=cursor or 0,
+        tail=PAGE_BYTES // 2 if cursor is None else None,
+    )
+    is_cut = cursor is None and found.next_cursor > PAGE_BYTES // 2
+    return render_template("log.html", **dict(client.get_task(task=task)), log=found, is_cut=is_cut)
+
+
+@pages.get("/cost")
+def cost() -> str:
+    days = request.args.get("days", 7, int)
+    days, today = days if days in SPANS else 7, int(time.time()) // DAY
+    report = board().get_usage(since=(today - days + 1) * DAY, **asked("project"))
+    measure = measure_of(report.total)
+    return render_template(
+        "cost.html",
+        report=report,
+        days=days,
+        spans=SPANS,
+        total=digests.cost(report.total),
+        measure=measure,
+        columns=by_day(report.by_day, measure, today, days),
+        by_task=shares(report.by_task[:TASKS_SHOWN], measure),
+        by_model=shares(report.by_model[:TASKS_SHOWN], measure),
+        by_project=shares(report.by_project[:TASKS_SHOWN], measure),
+    )
+
+
+@pages.get("/digest")
+def digest() -> str:
+    hours = request.args.get("hours", 24, int)
+    since = request.args.get("since", int(time.time()) - hours * 3600, int)
+    since = min(max(since, 0), int(time.time()))
+    found = digests.gather(console().person, since, asked("project").get("project"))
+    words = {"headline": digests.headline(found), "cost": digests.cost(found.usage)}
+    return render_template("digest.html", digest=found, hours=hours, **words)
+
+
+@action
+def pause(client: Client, project: str) -> Outcome:
+    client.pause_project(project=project, **filled("notes"))
+    return Outcome(f"{project} is paused. Its agents are saving their work.")
+
+
+@action
+def resume(client: Client, project: str) -> Outcome:
+    client.resume_project(project=project)
+    return Outcome(f"{project} goes on.")
