@@ -82,7 +82,7 @@ def server(needs_sqld, cleanup, tmp_path):
 def pytest_generate_tests(metafunc):
     """Each test runs on every driver, and some subjects' also through `tally emulate`."""
     marks = metafunc.definition.iter_markers("parametrize")
-    if "database" in metafunc.fixturenames and not any(m.args[0] == "database" for m in marks):
+    if "database" in metafunc.fixturenames and not any("database" in m.args[0] for m in marks):
         emulated = (
             "board" in metafunc.fixturenames and metafunc.definition.path.parent.name in EMULATED
         )

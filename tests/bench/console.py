@@ -9,9 +9,11 @@ from pathlib import Path
 from tallyboard import Client
 from tallyboard.client.binding import connection_of
 from tallyboard.core.settings import Settings
+from tallyboard.fleet.person import Person
 from tallyboard.tools.auditing.timing import seal_all
-from tallyboard.tools.console.access import Access
 from tallyboard.tools.console.app import create_console
+from tallyboard.tools.console.context import Console
+from tallyboard.tools.console.devices import Devices
 from tallyboard.tools.demo.example import Example
 from tests.bench.measuring import Figure, Stopwatch
 from tests.support.growing import copy_row
@@ -20,7 +22,8 @@ DRIVERS = ("file",)
 SMALL, LARGE, ROUNDS = 1000, 100_000, 20
 PAGES = """/ /feed /tasks /tasks?status=accepted /tasks?project=shop&status=all /tasks/{task} /plans
     /plans/1 /gates/1 /explore /entries/1 /forums /threads/1 /agents /agents/web-coder /claims
-    /ledger /ledger/60 /receipts/{delivery} /inbox""".split()
+    /ledger /ledger/60 /receipts/{delivery} /inbox /needs /pulse /fleet /cost /digest /entries
+    /tasks/{task}/review /conflicts/1 /tasks?sort=oldest /tasks?sort=urgent""".split()
 
 
 def grow(path, size):
@@ -52,10 +55,11 @@ def run(driver, new_database):
             connection_of(client).transport.sweeper = lambda: None
             client.run_sweep()
             seal_all(client)
-            [task] = client.list_tasks(status="delivered").items
+            [task] = client.list_tasks(status="delivered", q="Round").items
             ids = {"task": task.number, "delivery": client.get_task(task=task.id).deliveries[0].id}
-            browser = create_console(client, access := Access()).test_client()
-            browser.get(f"http://127.0.0.1:1/?token={access.token}")
+            console = Console(Person(client), Devices.of(client))
+            browser = create_console(console).test_client()
+            browser.get(f"http://127.0.0.1:1/?token={console.token}")
             browsers[size] = browser, ids
         for page in PAGES * ROUNDS:
             for size, (browser, ids) in browsers.items():

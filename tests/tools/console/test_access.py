@@ -71,6 +71,6 @@ def test_board_does_not_serve_the_console(file_board):
 def test_demo_opens_the_console_on_a_lively_board_and_ends_on_a_signal():
     with started("demo", "--console", "--no-open", "--port", 0, stdout=subprocess.PIPE) as demo:
         home = httpx.get(demo.stdout.readline().strip(), follow_redirects=True, trust_env=False)
-        assert "Gates to decide" in home.text
+        assert "Charge real cards from today?" in home.text
         demo.terminate()
         assert demo.wait(20) == 0

@@ -27,7 +27,8 @@ MARKDOWN = f"""{HOSTILE} <script>alert(1)</script> [a](javascript:alert(1)) [b](
 {HOSTILE}
 ```"""
 PAGES = """/ /feed /inbox /conflicts /tasks /tasks/new /plans /gates /explore /explore?q=bank
-    /forums /agents /agents?show=revoked /agents/operator /claims /ledger""".split()
+    /forums /agents /agents?show=revoked /agents/operator /claims /ledger /needs /fleet /cost
+    /digest /entries""".split()
 
 
 @pytest.fixture
@@ -69,6 +70,7 @@ def test_every_page_fits_a_phone_when_it_is_busy(visit, operator):
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         assert connection_of(operator).key not in page.content()
     assert visited >= {"/plans/", "/gates/", "/threads/", "/entries/", "/ledger/", "/receipts/dlv"}
+    assert visited >= {"/tasks//review", "/tasks//log", "/conflicts/", "/devices"}
 
 
 def test_every_page_says_what_to_do_when_it_is_empty(visit, cleanup):
@@ -93,6 +95,12 @@ def test_hostile_text_stays_text_in_every_field(visit, file_board, cleanup, monk
     ada.do("reject", task, notes=word)
     bob.do("claim", task)
     bob.do("renew", task, progress=word)
+    bob.do("log", task, fence=3, offset=0, text=MARKDOWN)
+    diff = f"diff --git a/{word} b/{word}\n@@ -1 +1 @@ {word}\n-{word}\n+{MARKDOWN}"
+    usage = {"model": word, "usage": {"cost_usd": 1}}
+    bob.work(ada.add(word, project="app"), diff, commit="abc1234", summary=MARKDOWN, **usage)
+    bob.do("ask", ada.add(word), question=MARKDOWN, options=[word])
+    bob.call("PUT", "/v1/troubles/odd", kind="stuck", reason=MARKDOWN)
     ada.post("/v1/artifacts", content="x", name=word, task=task)
     ada.post("/v1/gates", tasks=[task], question=word, risk=word)
     guest.add(word)
@@ -119,7 +127,7 @@ def test_hostile_text_stays_text_in_every_field(visit, file_board, cleanup, monk
     monkeypatch.setenv("TALLY_OPERATOR_KEY", OPERATOR_KEY)
     monkeypatch.setenv("TALLY_SECRET", SECRET)
     page, showing = visit(cleanup.enter_context(Client(db=file_board.database, operator=True))), 0
-    for path in crawl(page, "/tasks/1/edit", "/entries/1", "/tasks/1"):
+    for path in crawl(page, "/tasks/1/edit", "/entries/1", "/tasks/1", "/tasks/2/review"):
         forged = "#pwn, [onerror], main img, main script, .prose a:not([href^='http'])"
         assert page.locator(forged).count() == 0, path
         assert "\u202e" not in page.content(), path
@@ -133,7 +141,7 @@ def test_task_is_posted_edited_reviewed_and_discussed(visit, operator):
     page.get_by_label("Title").fill("Write the FAQ")
     page.get_by_label("What to do").fill("\nTwo\nlines")
     press(page, "Post")
-    assert "acceptance is required" in page.get_by_role("alert").inner_text()
+    assert "The acceptance is required" in page.get_by_role("alert").inner_text()
     assert "400" in page.errors.pop()
     page.get_by_label("Acceptance").fill(ACCEPTANCE)
     press(page, "Post")
@@ -155,13 +163,13 @@ def test_task_is_posted_edited_reviewed_and_discussed(visit, operator):
         press(page, verdict)
         assert operator.get_task(task=task.id).task.status == status
     for move, status in ("Reopen", "open"), ("Close", "closed"):
-        press(page, move)
+        page.get_by_text(f"{move}…").click()
+        press(page, f"{move} the task")
         assert operator.get_task(task=task.id).task.status == status
 
-    page.get_by_label("Start the discussion").fill("First")
-    press(page, "Post")
-    page.get_by_label("Reply, in").fill("Second")
-    press(page, "Reply")
+    for body in "First", "Second":
+        page.get_by_label("Comment.").fill(body)
+        press(page, "Comment")
     assert [post.body for post in operator.list_posts(thread=2).items] == ["First", "Second"]
     follow(page, "Receipt")
     with page.expect_download() as download:
@@ -175,9 +183,11 @@ def test_what_needs_a_human_is_dealt_with_from_home(visit, operator):
     page.get_by_label("Your answer").fill("Yes, gladly.")
     press(page, "Answer")
     assert operator.list_notes().items[0].reply == "Yes, gladly."
+    follow(page, "Compare them")
     press(page, "Keep #4")
+    page.goto("/")
     assert operator.get_entry(entry=3).status == "superseded"
-    follow(page, "Charge real cards")
+    follow(page, "Decide")
     operator.edit_task(task=operator.get_gate(gate=1).tasks[0], body="And refund nobody.")
     press(page, "Approve")
     assert "409" in page.errors.pop()
@@ -214,7 +224,7 @@ def test_what_needs_a_human_is_dealt_with_from_home(visit, operator):
 def test_feed_is_live_and_endless_and_bookmarks_and_search_work_by_keyboard(visit, operator):
     page = visit(operator)
     operator.post_task(title="Brand new", draft=True)
-    page.locator("[data-live]").get_by_text("Brand new").wait_for()
+    page.locator("[data-feed]").get_by_text("Brand new").wait_for()
     while page.locator("[data-older]").count():
         page.evaluate("window.scrollTo(0, document.body.scrollHeight)")
     shown = page.eval_on_selector_all("[data-seq]", "x => x.map(li => +li.dataset.seq)")
@@ -258,7 +268,7 @@ def test_member_sees_no_operators_part_and_a_board_that_is_down_loses_no_typing(
             cleanup.enter_context(Client(server.url, operator.register(name="ada").api_key))
         )
         assert "For the operator" not in page.content()
-        follow(page, "May I?")
+        page.goto("/gates/1")
         assert page.get_by_role("button", name="Approve").count() == 0
         page.goto("/tasks/new")
     page.get_by_label("Title").fill("Hard-won words")
@@ -279,7 +289,7 @@ def test_new_tasks_go_to_the_consoles_project_and_back_works_after_a_refusal(vis
     page.goto("/tasks/new")
     page.get_by_label("Title").fill("Write the guide")
     page.get_by_role("button", name="Post", exact=True).click()
-    assert page.get_by_role("alert").locator("code").inner_text() == "acceptance"
+    assert page.get_by_role("alert").inner_text().startswith("The acceptance is required")
     page.errors.clear()  # The browser logs the refusal's status.
     page.get_by_role("button", name="Save as a draft").click()
     page.wait_for_url("/tasks/2")

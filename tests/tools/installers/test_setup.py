@@ -2,6 +2,7 @@ import json
 import plistlib
 import re
 import shlex
+import sys
 import tomllib
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from tallyboard.tools.cli import setup
 from tallyboard.tools.installers import service
 from tallyboard.tools.installers.agents import TEMPLATES
-from tests.support.commands import new_repository, serving, tally, tally_json
+from tests.support.commands import git, new_repository, serving, tally, tally_json
 
 OTHER_SERVER = {"mcpServers": {"other": {"command": "other", "env": {"TOKEN": "hush"}}}}
 OTHER_HOOK = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "date"}]}]}}
@@ -64,7 +65,7 @@ def test_users_own_additions_to_our_server_survive(unchecked):
     write({".codex/config.toml": '[mcp_servers.tallyboard]\ncommand = "x"\nenabled = false\n'})
     tally("setup", "codex")
     server = tomllib.loads(Path(".codex/config.toml").read_text())["mcp_servers"]["tallyboard"]
-    assert (server["enabled"], server["args"][0]) == (False, "mcp")
+    assert (server["enabled"], server["args"][-3:]) == (False, ["mcp", "--client", "codex"])
 
 
 @pytest.mark.parametrize("text", ['{"a": 1, // Why\n}', "[]", '{"hooks": []}'])
@@ -143,7 +144,24 @@ def test_repeating_keeps_the_users_edits_and_moves_the_hooks_with_the_server(unc
     hooks.write_text(hooks.read_text().replace('"type"', '"timeout": 5, "type"'))
     tally("setup", "claude", "--db", "other.db")
     assert '"--tools"' in servers.read_text()
-    assert hooks.read_text().count("other.db") == hooks.read_text().count('"timeout"') == 3
+    assert hooks.read_text().count("--git-common-dir") == hooks.read_text().count('"timeout"') == 3
+    assert "other.db" in Path(".git/tally").read_text()
+
+
+@pytest.mark.parametrize("client", THEIRS)
+def test_shared_files_hold_nothing_personal_and_work_for_a_teammate(client, tmp_path, monkeypatch):
+    def shared():
+        return {path: text for path, text in snapshot().items() if path.parts[0] != ".git"}
+
+    tally("setup", client, "--all", "--db", tmp_path / "mine.db")
+    mine = shared()
+    assert not re.search(f"{tmp_path}|{sys.prefix}".encode(), b"".join(mine.values()))
+    git("add", "."), git("commit", "-m", "Set up"), git("clone", ".", tmp_path / "theirs")
+    monkeypatch.chdir(tmp_path / "theirs")
+    monkeypatch.setenv("TALLY_HOME", str(tmp_path / "their home"))
+    assert "Connected" in tally("setup", client, "--all").out
+    assert shared() == mine
+    assert (tmp_path / "their home/board.db").exists()
 
 
 def test_uninstalling_one_client_leaves_what_another_shares(unchecked):

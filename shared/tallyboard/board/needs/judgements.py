@@ -65,7 +65,9 @@ JUDGEMENTS = (
             "gate": "g.number",
             "task": f"(SELECT min(t.number) {_GATED_TASK})",
             "project": f"(SELECT t.project {_GATED_TASK})",
-            "title": "'Gate ' || g.number",
+            "title": f"""'Gate ' || g.number || coalesce(
+                (SELECT iif(t.untrusted, NULL, ', on ' || t.title) {_GATED_TASK}), ''
+            )""",
             "reason": "g.question",
             "since": "g.created_at",
             "until": "g.deadline_at",

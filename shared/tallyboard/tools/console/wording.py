@@ -56,7 +56,7 @@ def left(at: int) -> str:
 
 
 def stamp(at: int) -> str:
-    return datetime.fromtimestamp(at).astimezone().isoformat(" ", "seconds")
+    return datetime.fromtimestamp(at).astimezone().strftime("%a %d %b %Y, %H:%M %Z")
 
 
 def deed(kind: str) -> str:

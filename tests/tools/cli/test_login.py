@@ -1,0 +1,42 @@
+"""`tally login`, and answering the inbox as a teammate."""
+
+import pytest
+
+from tallyboard import Client
+from tests.support.commands import serving, tally, tally_json
+
+
+@pytest.fixture
+def theirs(cleanup, tmp_path):
+    """The operator of a board that is served from another home."""
+    server = cleanup.enter_context(serving("--quiet", "--home", tmp_path / "theirs"))
+    key = (tmp_path / "theirs/operator.key").read_text().strip()
+    client = cleanup.enter_context(Client(server.url, key))
+    client.address, client.own_key = server.url, key
+    return client
+
+
+def test_login_is_saved_for_later_commands_until_logout(theirs, tmp_path):
+    key = theirs.register(name="ada").api_key
+    (tmp_path / "home").mkdir()
+    (config := tmp_path / "home/config.toml").write_text('# Mine.\nname = "Home"\n')
+    assert "UNAUTHENTICATED" in tally("login", theirs.address, "--key", "tbm_wrong", code=1).err
+    assert "url" not in config.read_text()
+    assert "You are ada" in tally("login", f"{theirs.address}/", stdin=f" {key}\r\n".encode()).out
+    assert key not in config.read_text()
+    theirs.visit_inbox(text="Hello")
+    assert "tally inbox allow" in tally("inbox", code=1).err
+    theirs.let_answer_inbox(name="ada")
+    assert [each["kind"] for each in tally_json("needs")] == ["note"]
+    tally("inbox", "reply", 1, "Welcome")
+    assert theirs.list_notes().items[0].reply == "Welcome"
+    tally("logout")
+    assert config.read_text() == '# Mine.\nname = "Home"\n'
+    assert "You are ada" in tally("login", theirs.address).out
+
+
+def test_operators_key_is_kept_apart_from_the_one_that_agents_get(theirs):
+    assert "You are user-" in tally("login", theirs.address, "--key", theirs.own_key).out
+    tally("task", "add", "Mine", "--draft")
+    assert theirs.get_task(task=1).task.author.startswith("user-")
+    tally("sweep")
