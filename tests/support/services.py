@@ -69,6 +69,7 @@ class Ntfy:
 
     def running(self):
         words = ["serve", "--listen-http", f"127.0.0.1:{self._port}"]
+        words += ["--visitor-request-limit-exempt-hosts", "127.0.0.1"]  # A test polls it.
         return _running("ntfy", words, self._folder, self._port)
 
     def messages(self):

@@ -89,6 +89,7 @@ def test_outage_loses_nothing_and_repeats_nothing_elsewhere(
     said = tally("notify", "--once", code=75).err + tally("needs").out
     assert "A notification was not sent. JSON (URL 2 in TALLY_NOTIFY)" in said
     assert "its-secret-path" not in said
+    assert "error=503" in said
     service.is_up = True
     tally("notify", "--once")
     assert [each["title"] for each in service.got] == ["Question #1: Paint it"]

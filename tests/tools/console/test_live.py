@@ -180,7 +180,7 @@ def test_question_reaches_a_phone_is_answered_there_and_the_task_lands_and_is_re
     monkeypatch.setenv("TALLY_PROJECT", PROJECT)
     ask = reporting(question="Which colour?", options=["Crimson", "Navy"])
     (agent := tmp_path / "agent.sh").write_text(
-        f"if grep -q Navy; then seq 60000 > sign; echo Painted.; else {ask}; fi"
+        f"if grep -q Navy; then seq -f %0200g 1500 > sign; echo Painted.; else {ask}; fi"
     )
     origin, port = Origin(tmp_path, member, work=f'cmd = "sh {agent}"'), free_port()
     monkeypatch.chdir(origin.here)
@@ -209,7 +209,7 @@ def test_question_reaches_a_phone_is_answered_there_and_the_task_lands_and_is_re
     press(phone, "Answer")
 
     phone.goto(eventually(lambda: ntfy.messages()[1:], 60)[0]["click"])
-    assert re.search(r"sign\s+\+60000", phone.inner_text(".files"))  # More than the board holds.
+    assert re.search(r"sign\s+\+1500", phone.inner_text(".files"))  # More than the board holds.
     press(phone, "Approve")
     eventually(lambda: origin.status(task) == ["accepted"], 60)
     assert origin.files() == {"sign"}

@@ -13,11 +13,14 @@ from tallyboard.core.wording import last_line
 from tallyboard.fleet.command import environment_for_commands
 from tallyboard.fleet.notifying.notices import Notice
 
-COMMAND_SECONDS = 20
+SEND_SECONDS = 20
 
 
 class NotSent(Exception):
-    pass
+    def __init__(self, message: str, detail: str = "") -> None:
+        """`detail` is another program's words. It may hold a secret, so it is only printed."""
+        super().__init__(message)
+        self.in_full = f"{message} {one_line(detail)[:300]}".strip()
 
 
 class Channel(Protocol):
@@ -50,7 +53,7 @@ class Service:
     def at(cls, url: str, place: int) -> "Service":
         from apprise import Apprise
 
-        logging.getLogger("apprise").addHandler(logging.NullHandler())
+        logging.getLogger("apprise").propagate = False
         which = f"URL {place} in TALLY_NOTIFY"  # Never the URL, which holds its token.
         if not (plugin := Apprise.instantiate(url)):
             example = "ntfys://ntfy.example.org/my-topic?mode=private"
@@ -68,8 +71,12 @@ class Service:
             plugin.click = notice.link
         room = plugin.body_maxlen - len(notice.link) - len(notice.title) - 4
         body = f"{notice.body[: max(room, 0)]}\n{notice.link}"
-        if not Apprise(plugin).notify(body, notice.title, body_format=NotifyFormat.TEXT):
-            raise NotSent(f"{self.name} did not take it. Is it up, and is the URL right?")
+        with Apprise(plugin).notify(
+            body, notice.title, body_format=NotifyFormat.TEXT, timeout=SEND_SECONDS
+        ) as sent:
+            if not sent:
+                why = " ".join(entry.message for entry in sent.logs())
+                raise NotSent(f"{self.name} did not take it.", why)
 
 
 def _goes_astray(plugin: Any, url: str) -> bool:
@@ -95,10 +102,10 @@ class OwnCommand:
                 env=self.environment | variables,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
-                timeout=COMMAND_SECONDS,
+                timeout=SEND_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise NotSent(f"The notifying command took over {COMMAND_SECONDS} s.") from None
+            raise NotSent(f"The notifying command took over {SEND_SECONDS} s.") from None
         if ran.returncode:
-            said = one_line(last_line(ran.stderr.decode(errors="replace")))[:300]
-            raise NotSent(f"The notifying command exited with {ran.returncode}. {said}".strip())
+            said = last_line(ran.stderr.decode(errors="replace"))
+            raise NotSent(f"The notifying command exited with {ran.returncode}.", said)

@@ -93,7 +93,7 @@ class Telling:
             try:
                 self._tell(self._memo, duty.fence)
             except NotSent as failure:
-                self._put_off(self.writer.mask.text(str(failure)))
+                self._put_off(failure)
             else:
                 self._trouble.clear()
                 self._pause, self.has_failed = 0, False
@@ -120,8 +120,8 @@ class Telling:
         self.channel.send(notice)
         self.say(f"Told you through {self.channel.name}: {notice.title}")
 
-    def _put_off(self, why: str) -> None:
+    def _put_off(self, why: NotSent) -> None:
         self._pause = min(self._pause * 2 or FIRST_PAUSE, LONGEST_PAUSE)
         self._retry_at, self.has_failed = self.clock() + self._pause, True
-        self.say(f"{why} Trying again in {self._pause:.0f} s.")
+        self.say(f"{self.writer.mask.text(why.in_full)} Trying again in {self._pause:.0f} s.")
         self._trouble.report("stuck", f"A notification was not sent. {why}", self._retry_at)

@@ -83,6 +83,6 @@ def _test(channels: list[Channel], writer: Writer) -> None:
             channel.send(writer.of_a_test())
             click.echo(f"Sent through {channel.name}.")
         except NotSent as failure:
-            failures.append(writer.mask.text(str(failure)))
+            failures.append(writer.mask.text(failure.in_full))
     if failures:
         raise click.ClickException(" ".join(failures))

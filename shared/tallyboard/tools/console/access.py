@@ -90,6 +90,11 @@ def _use_the_token(token: str) -> None:
 def harden(response: Response) -> Response:
     """The cookie is `Lax`, so that a link in a mail or a chat opens signed in."""
     response.headers.update(HEADERS)
+    if request.endpoint == "static":
+        response.headers["Cache-Control"] = "no-cache"
+        response.direct_passthrough = False
+        response.get_data()  # The server leaves the file open if the browser hangs up.
+        response.close()
     # A proxy can make a page seem local, and renewing it then would drop the cookie's `Secure`.
     is_renewal = g.get("is_public") and request.endpoint == "home.home"
     if "secret" in g and (g.get("is_new") or is_renewal):
