@@ -63,7 +63,9 @@ def lines(digest: FleetDigest) -> Iterator[str]:
     landed = [_task(x) + f" ({(x.commit or '')[:8]})" * bool(x.commit) for x in digest.accepted]
     yield from _section("Landed or accepted", landed, digest.accepted_count, ROWS["accepted"])
     failed = [
-        f"{_task(x)[:40]}{' (it will be tried again)' * (not x.is_final)}: {last_line(x.reason)}"
+        _task(x)[:40]
+        + " (it will be tried again)" * (not x.is_final)
+        + f": {last_line(x.reason)}" * (not x.untrusted)
         for x in digest.failed
     ]
     yield from _section("Failed", failed, digest.failed_count, ROWS["failed"])

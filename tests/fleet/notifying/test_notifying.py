@@ -87,7 +87,7 @@ def test_outage_loses_nothing_and_repeats_nothing_elsewhere(
     monkeypatch.setenv("TALLY_NOTIFY", f"{other.url} {service.url}")
     ask()
     said = tally("notify", "--once", code=75).err + tally("needs").out
-    assert "A notification was not sent. JSON (URL 2 in TALLY_NOTIFY)" in said
+    assert f"was not sent to {team.get_me().name}. JSON (URL 2 in TALLY_NOTIFY)" in said
     assert "its-secret-path" not in said
     assert "error=503" in said
     service.is_up = True
@@ -213,3 +213,37 @@ def test_digest_fits_one_screen_and_status_lists_the_needs(team, ask):
     assert (len(lines) <= 24, max(map(len, lines)) <= 100) == (True, True)
     assert tally_json("digest", "--since", "2999-01-01")["accepted"] == []
     assert "Needs you: 31\n  question #61: Paint it: Which?" in tally("status").out
+
+
+def test_secret_is_masked_before_its_text_is_cut(service, team, ask, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", secret := "zq7" * 14)
+    key = connection_of(team).key
+    ask(title=f"The deploy fails on CI when run with {key}"), ask(title=f"{'x' * 30} {secret}")
+    tally("notify", "--once")
+    assert "2 things" in service.got[0]["title"]
+    assert not any(part[:12] in service.got[0]["message"] for part in (key, secret))
+
+
+def test_command_that_leaves_a_program_running_has_sent_its_message(ask, tmp_path, monkeypatch):
+    monkeypatch.setattr("tallyboard.fleet.notifying.channels.SEND_SECONDS", 3)
+    ask()
+    for _ in range(2):
+        tally("notify", "--once", "--cmd", f"cat >> {tmp_path}/got; sleep 5 &")
+    assert (tmp_path / "got").read_text().count("Question #1") == 1
+
+
+def test_outage_leaves_the_needs_when_nothing_is_left_to_send(service, team, ask):
+    service.is_up, task = False, ask()
+    with started("notify", stderr=-1):
+        eventually(lambda: any(each.trouble for each in team.list_needs().items))
+        team.answer_question(task=task, text="Red")
+        eventually(lambda: not team.list_needs().items)
+
+
+def test_new_need_is_told_though_a_hundred_of_its_kind_wait(service, ask):
+    for _ in range(100):
+        ask()
+    tally("notify", "--once")
+    ask("And this?")
+    tally("notify", "--once")
+    assert service.got[-1]["title"] == "Question #101: Paint it"

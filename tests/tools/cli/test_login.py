@@ -36,7 +36,8 @@ def test_login_is_saved_for_later_commands_until_logout(theirs, tmp_path):
 
 
 def test_operators_key_is_kept_apart_from_the_one_that_agents_get(theirs):
-    assert "You are user-" in tally("login", theirs.address, "--key", theirs.own_key).out
+    first, again = (tally("login", theirs.address, "--key", theirs.own_key).out for _ in range(2))
+    assert ("You are user-" in first, again) == (True, first)
     tally("task", "add", "Mine", "--draft")
     assert theirs.get_task(task=1).task.author.startswith("user-")
     tally("sweep")

@@ -4,12 +4,14 @@ import html
 import re
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
 
 from tallyboard import Client
 from tallyboard.core.wording import span
+from tallyboard.fleet.worker.prompt import prompt
 from tallyboard.tools.console import diffs
 from tallyboard.tools.console.markup import markdown
 from tests.support.boards import ACCEPTANCE
@@ -299,3 +301,74 @@ def test_diff_is_read_as_git_writes_it_and_compared_with_an_earlier(tmp_path):
         ("add", "w", None, 3, True),
     ]
     assert [row.text for row in files["sql"].dropped] == ["z"]
+
+
+def diff(**files):
+    return "".join(
+        f"diff --git a/{x} b/{x}\n--- a/{x}\n+++ b/{x}\n@@ -1 +1 @@\n-old\n+{line}\n"
+        for x, line in files.items()
+    )
+
+
+def test_text_comes_back_though_its_form_has_gone(read, member, add):
+    member.ask_question(task=add(), question="Which?")
+    target, fields = read.form("/tasks/1", "answer")
+    member.answer_question(task=1, text="Red")
+    refused = read.http.post(target, data=fields | {"text": "Blue, and here is why"})
+    assert (refused.status_code, "Blue, and here is why" in refused.text) == (409, True)
+
+
+def test_review_folds_only_what_this_person_has_judged(read, operator, member, add):
+    def deliver(version):
+        member.claim_task(task=1)
+        member.deliver_task(task=1, content=diff(a="same", b=version), commit=version * 40)
+        return read("/tasks/1/review")
+
+    add(), deliver("1"), member.reject_task(task=1, notes="No")
+    assert "as before" not in deliver("2")
+    operator.reject_task(task=1, notes="No")
+    assert "as before" in deliver("3")
+
+
+def test_review_shows_the_commit_and_not_what_was_said_of_it(member, add, request, monkeypatch):
+    new_repository(folder := Path("shop").resolve())
+    monkeypatch.chdir(folder)
+    commits = []
+    for text in "xy":
+        commit_files({"a": text})
+        commits.append(git("rev-parse", "HEAD"))
+    for content in diff(README="a typo"), "My report":
+        member.claim_task(task=(task := add()))
+        member.deliver_task(task=task, content=content, base=commits[0], commit=commits[1])
+    read = request.getfixturevalue("read")
+    assert "a typo" not in read("/tasks/1/review")
+    assert all(x in read("/tasks/2/review") for x in ("My report", "1 file"))
+
+
+def test_markdown_keeps_numbers_and_signs_and_a_diff_its_stray_lines():
+    assert 'value="500"' in markdown("404. Not found\n500. Server error")
+    assert "+ limit = 50" in text_of(markdown("- limit = 5\n+ limit = 50"))
+    assert "4200" in markdown("| a |\n|-|\n| 1 | 4200 |")
+    [file] = diffs.parse(diff(a="b") + "--- one\n+++ two\ndiff three b/y\n")
+    assert [row.text for row in file.rows[-3:]] == ["--- one", "+++ two", "diff three b/y"]
+
+
+def test_review_names_a_rename_and_a_binary_file(member, add, request, monkeypatch):
+    new_repository(folder := Path("shop").resolve())
+    monkeypatch.chdir(folder)
+    commit_files({"old.py": "a line\n" * 30})
+    base = git("rev-parse", "HEAD")
+    Path("logo.png").write_bytes(bytes(range(256)) * 20)
+    git("mv", "old.py", "new.py"), git("add", "."), git("commit", "-m", "Move")
+    member.claim_task(task=add())
+    member.deliver_task(task=1, content="Done", base=base, commit=git("rev-parse", "HEAD"))
+    page = request.getfixturevalue("read")("/tasks/1/review")
+    assert all(x in page for x in ("A binary file of 5,120 bytes", "rename from old.py"))
+    assert not any(x in page for x in ("a line", "literal"))
+
+
+def test_long_notes_reach_the_next_prompt_whole_and_in_their_lines(member, add):
+    member.claim_task(task=add()), member.deliver_task(task=1, content="Done")
+    notes = "\n\n".join(f"a.py:{n}\n> +x = {n}\n{'Why? ' * 50}?" for n in range(12))
+    member.reject_task(task=1, notes=notes)
+    assert notes in prompt(member.get_bundle(task=1), None)

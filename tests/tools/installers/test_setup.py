@@ -145,6 +145,7 @@ def test_repeating_keeps_the_users_edits_and_moves_the_hooks_with_the_server(unc
     tally("setup", "claude", "--db", "other.db")
     assert '"--tools"' in servers.read_text()
     assert hooks.read_text().count("--git-common-dir") == hooks.read_text().count('"timeout"') == 3
+    tally("setup", "gemini")
     assert "other.db" in Path(".git/tally").read_text()
 
 

@@ -126,6 +126,12 @@ def _result(tokens: int, count: str) -> str:
     )
 
 
+_NOTES_FIT_A_LINE = "length(d.verdict_notes) <= 2000 AND NOT instr(d.verdict_notes, char(10))"
+_LONGER_NOTES = " || ".join(
+    f"coalesce(hex({notes} || char(10, 10)), '')"
+    for notes in (f"iif({_NOTES_FIT_A_LINE}, NULL, d.verdict_notes)", NOTES)
+)
+
 # Any longer word of the title. No embedding is made, since the title is not known in advance.
 _TITLE_WORDS = """(
     SELECT coalesce(group_concat('"' || replace(value, '"', ' ') || '"', ' OR '), '""') FROM (
@@ -174,8 +180,8 @@ def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
         "deliveries": _items(
             "d.number",
             f"""d.agent || ', ' || {STANDING} || iif({OUTDATED}, ' (made for an earlier text)', '')
-                || coalesce(': ' || substr(d.verdict_notes, 1, 2000), '')""",
-            f"coalesce(hex({NOTES} || char(10, 10)), '') || coalesce({_result(tokens, '10')}, '')",
+                || iif({_NOTES_FIT_A_LINE}, ': ' || d.verdict_notes, '')""",
+            f"{_LONGER_NOTES} || coalesce({_result(tokens, '10')}, '')",
             "FROM delivery d WHERE d.task = @task ORDER BY d.number DESC LIMIT 3",
             "d.untrusted",
         ),

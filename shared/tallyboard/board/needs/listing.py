@@ -59,7 +59,7 @@ class Need(Result):
 class Needs(Result):
     items: list[Need]
     more: bool
-    """Some kind has more than the 100 that are listed."""
+    """Some kind has more than the 100 that are listed. Of tasks, the latest are."""
     sequence: int = 0
     """The journal's last row. While it stays the same, no record has changed."""
 
@@ -76,7 +76,8 @@ def _items(source: Source) -> str:
         "id": f"{source.fields['kind']} || ':' || {source.occasion}",
         "reason": both_ends(source.fields["reason"], MAX_REASON),
     }
-    rows = f"{rows_in_project(source)} LIMIT {MAX_OF_A_KIND + 1}"
+    order = f"ORDER BY {source.number} DESC" * bool(source.number)
+    rows = f"{rows_in_project(source)} {order} LIMIT {MAX_OF_A_KIND + 1}"
     return json_array(json_object(**source.fields | more), rows)
 
 
@@ -90,7 +91,7 @@ def list_needs(batch: ReadBatch, request: ListNeeds) -> Answer[Needs]:
         items = [
             item | {"actions": [action.format_map(item) for action in source.actions]}
             for source, its_items in zip(SOURCES, found, strict=True)
-            for item in its_items[:MAX_OF_A_KIND]
+            for item in its_items[:MAX_OF_A_KIND][:: -1 if source.number else 1]
         ]
         more = any(len(each) > MAX_OF_A_KIND for each in found)
         return {"items": items, "more": more, "sequence": sequence}

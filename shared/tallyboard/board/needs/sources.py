@@ -13,6 +13,8 @@ class Source(NamedTuple):
     """They can name any field, as `{task}`."""
     is_everywhere: bool = False
     """One that has no project shows in every project's list."""
+    number: str | None = None
+    """If there are too many to list, those where this is highest are listed."""
 
 
 def on_task(
@@ -20,7 +22,8 @@ def on_task(
 ) -> Source:
     about = {"task": "t.number", "project": "t.project", "title": "t.title"}
     fields = {"kind": f"'{kind}'", "reason": reason, "untrusted": "t.untrusted"}
-    return Source(rows, f"t.number || ':' || {occasion}", about | fields | more, actions)
+    occasion = f"t.number || ':' || {occasion}"
+    return Source(rows, occasion, about | fields | more, actions, number="t.number")
 
 
 def last_lease(column: str) -> str:

@@ -38,10 +38,15 @@ _STEPS = "FROM step s CROSS JOIN task t ON t.number = s.task WHERE s.plan = p.id
 _OPEN_STEPS = f"{_STEPS} AND t.status = 'open'"
 _IS_REFUSED = f"EXISTS (SELECT 1 {GATES_OF.format(task='t.number')} AND {GATE_STATUS} = 'rejected')"
 _WHY_IT_IS_STUCK = f"""coalesce(
-    (SELECT 'Its budget of ' || {SPENT} || ' is spent.' {_OPEN_STEPS}),
-    (SELECT 'A rejected gate holds task ' || t.number || '.' {_OPEN_STEPS} AND {_IS_REFUSED}),
+    (SELECT 'Its budget of ' || {SPENT} || ' is spent. `tally plan budget` raises it.'
+        {_OPEN_STEPS}),
+    (
+        SELECT 'A rejected gate holds task ' || t.number || '. Close the task, or raise a new gate.'
+        {_OPEN_STEPS} AND {_IS_REFUSED}
+    ),
     (
         SELECT printf('Task %d waits for task %d, which is %s.', t.number, o.number, o.status)
+            || printf(' `tally task reopen %d` tries it again.', o.number)
         FROM step s CROSS JOIN task t ON t.number = s.task CROSS JOIN edge e ON e.waiter = t.number
         CROSS JOIN task o ON o.number = e.blocker
         WHERE s.plan = p.id AND t.status = 'open' AND o.status IN ('failed', 'closed')
@@ -160,6 +165,6 @@ STOPPAGES = (
             "title": "'Plan ' || p.number || ': ' || p.title",
             "reason": _WHY_IT_IS_STUCK,
         },
-        ("tally plan show {plan}", "tally plan retry {plan}", "tally plan budget {plan} --calls N"),
+        ("tally plan show {plan}",),
     ),
 )

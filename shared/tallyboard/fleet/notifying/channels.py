@@ -2,6 +2,7 @@
 
 import logging
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -95,17 +96,20 @@ class OwnCommand:
 
     def send(self, notice: Notice) -> None:
         variables = {"TALLY_TITLE": notice.title, "TALLY_LINK": notice.link}
-        try:
-            ran = subprocess.run(
-                ["/bin/sh", "-c", self.address],
-                input=f"{notice.title}\n{notice.body}\n{notice.link}\n".encode(),
-                env=self.environment | variables,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                timeout=SEND_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise NotSent(f"The notifying command took over {SEND_SECONDS} s.") from None
-        if ran.returncode:
-            said = last_line(ran.stderr.decode(errors="replace"))
-            raise NotSent(f"The notifying command exited with {ran.returncode}.", said)
+        # Not a pipe, which a program that it leaves in the background would hold open.
+        with tempfile.TemporaryFile() as errors:
+            try:
+                ran = subprocess.run(
+                    ["/bin/sh", "-c", self.address],
+                    input=f"{notice.title}\n{notice.body}\n{notice.link}\n".encode(),
+                    env=self.environment | variables,
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    timeout=SEND_SECONDS,
+                )
+            except subprocess.TimeoutExpired:
+                raise NotSent(f"The notifying command took over {SEND_SECONDS} s.") from None
+            if ran.returncode:
+                errors.seek(0)
+                said = last_line(errors.read().decode(errors="replace"))
+                raise NotSent(f"The notifying command exited with {ran.returncode}.", said)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from tallyboard.board.needs.listing import Need
 from tallyboard.core.kernel.masking import masked
@@ -26,6 +27,8 @@ HEADINGS = {
 # What a chat service would take for a mention, a tag or a disguised link.
 _ACTIVE = re.compile(r"@(?=\S)|<(?=\S)|\](?=\()")
 
+Record = TypeVar("Record", Need, FleetDigest)
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -46,6 +49,7 @@ class Writer:
         def due(need: Need) -> str:
             return f"{span((need.until or 0) - now)} left. " * (need.id in reminded)
 
+        needs = [self._masked(each) for each in needs]
         if len(needs) > 1:
             rows = [
                 f"{self._safe(due(x) + need_in_a_line(x), MAX_LINE)}\n{self._link(page_of(x))}"
@@ -67,7 +71,7 @@ class Writer:
         return Notice(self._safe(title, MAX_TITLE), due(need) + body, self._link(page_of(need)))
 
     def of_digest(self, digest: FleetDigest) -> Notice:
-        body = self._safe("\n".join(lines(digest)), 3000)
+        body = self._safe("\n".join(lines(self._masked(digest))), 3000)
         link = self._link(f"/digest?since={digest.since}")
         return Notice(f"Digest: {headline(digest)}", body, link)
 
@@ -77,8 +81,19 @@ class Writer:
     def _link(self, path: str) -> str:
         return self.console_url + path
 
+    def _masked(self, record: Record) -> Record:
+        """Before any text is cut, since part of a secret would not be known for one."""
+        return record.model_validate(self._mask_all(record.model_dump()))
+
+    def _mask_all(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: x if name == "id" else self._mask_all(x) for name, x in value.items()}
+        if isinstance(value, list):
+            return [self._mask_all(each) for each in value]
+        return self.mask.text(masked(value, self.settings)) if isinstance(value, str) else value
+
     def _safe(self, text: str, most: int) -> str:
-        text = inert(self.mask.text(masked(text, self.settings)))
+        text = inert(text)
         if len(text) > most:
             text = f"{text[: most // 2]}…{text[1 - most // 2 :]}"
         return _ACTIVE.sub("\\g<0>\u200b", text)

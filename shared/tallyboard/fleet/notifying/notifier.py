@@ -56,7 +56,8 @@ class Notifier:
         return {
             place
             for place, each in enumerate(self.tellings)
-            if not each.is_waiting and (each.untold(needs) or each.has_a_digest_to_send)
+            if not each.is_waiting
+            and (each.untold(needs) or each.has_a_digest_to_send or each.has_failed)
         }
 
     @contextmanager

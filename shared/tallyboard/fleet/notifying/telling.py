@@ -61,6 +61,7 @@ class Telling:
     writer: Writer
     say: Callable[[str], None]
     clock: Callable[[], float] = time.time
+    name: str = "you"
     has_failed: bool = False
     _memo: Memo | None = None
     """As it was last seen. Another machine may have told more since."""
@@ -124,4 +125,5 @@ class Telling:
         self._pause = min(self._pause * 2 or FIRST_PAUSE, LONGEST_PAUSE)
         self._retry_at, self.has_failed = self.clock() + self._pause, True
         self.say(f"{self.writer.mask.text(why.in_full)} Trying again in {self._pause:.0f} s.")
-        self._trouble.report("stuck", f"A notification was not sent. {why}", self._retry_at)
+        reason = f"A notification was not sent to {self.name}. {why}"
+        self._trouble.report("stuck", reason, self._retry_at)

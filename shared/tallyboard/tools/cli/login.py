@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+from contextlib import suppress
 
 import click
 
@@ -35,14 +36,21 @@ def login_command(url: str) -> None:
         name = client.get_me().name
         if not role_of(key):  # Agents must not run under the operator's.
             saved_operator_key(settings.home, url).write(key)
-            name = f"user-{secrets.token_hex(2)}"
-            key = client.register(name=name).api_key
-            say("That is the operator's key. It is kept for --operator, and you are a new member.")
+            name, key = _own_member(client, settings, saved.read())
+            say("That is the operator's key. It is kept for --operator, and you work as a member.")
     saved.write(key)
     _set_url(settings, url)
     click.echo(f"You are {name} on {url}.")
     for variable in filter(os.environ.get, ("TALLY_URL", "TALLY_KEY")):
         say(f"{variable} is set in this shell, and comes first. Unset it.")
+
+
+def _own_member(operator: Client, settings: Settings, known: str | None) -> tuple[str, str]:
+    if known and role_of(known):
+        with suppress(TallyError), Client(settings.url, known, home=settings.home) as member:
+            return member.get_me().name, known
+    name = f"user-{secrets.token_hex(2)}"
+    return name, operator.register(name=name).api_key
 
 
 def _ask_for_a_key(known: str | None) -> str:

@@ -33,10 +33,13 @@ def new_notifier(
     settings: Settings, channels: list[Channel], project: str | None, tell: Callable[[str], None]
 ) -> Notifier:
     person = this_caller()
-    whom, writer = " ".join(x.get_me().id for x in person.clients), _writer(person, settings)
+    selves, writer = [x.get_me() for x in person.clients], _writer(person, settings)
+    whom, name = " ".join(x.id for x in selves), selves[-1].name
     joining = as_program(person.clients[-1], "notifier", "")
     program, _ = click.get_current_context().with_resource(joining)
-    tellings = [Telling(program, person, whom, project, x, writer, tell) for x in channels]
+    tellings = [
+        Telling(program, person, whom, project, x, writer, tell, name=name) for x in channels
+    ]
     return Notifier(person, project, tellings, tell)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from flask import Blueprint, abort, current_app, flash, g, redirect, request
+from markupsafe import escape
 from werkzeug import Response
 
 from tallyboard.client.client import Client
@@ -13,6 +14,8 @@ from tallyboard.core.terminal import inert
 from tallyboard.tools.console.context import board
 
 pages = Blueprint("acting", __name__)
+
+NOT_TYPED = tuple("csrf back nonce was_ revision delivery_id question_id verdict then_next".split())
 
 
 class Outcome(NamedTuple):
@@ -39,6 +42,10 @@ def fingerprint(value: object) -> str:
 
 def text(name: str) -> str:
     return request.form.get(name, "").replace("\r\n", "\n")
+
+
+def typed() -> dict[str, str]:
+    return {x: said for x, said in request.form.items() if said and not x.startswith(NOT_TYPED)}
 
 
 def filled(*names: str) -> dict[str, Any]:
@@ -85,6 +92,10 @@ def do(name: str, subject: str) -> Response | tuple[str, int]:
         if error.status >= 500:
             raise
         g.refusal, g.back = error.message, back
-        return str(current_app.view_functions[endpoint](**arguments)), error.status
+        page = str(current_app.view_functions[endpoint](**arguments))
+        if f'id="{escape(text("nonce").rpartition(" ")[0])}"' not in page and (lost := typed()):
+            g.without_a_form = lost
+            page = str(current_app.view_functions[endpoint](**arguments))
+        return page, error.status
     flash(outcome.message, outcome.tone)
     return redirect(outcome.elsewhere or back, 303)

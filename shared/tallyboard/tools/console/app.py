@@ -39,7 +39,6 @@ from tallyboard.tools.console import (
 from tallyboard.tools.console.context import Console, me, needs
 
 LOOPBACK = "127.0.0.1"
-HIDDEN_FIELDS = ("csrf", "back", "nonce", "was_", "revision", "delivery_id", "question_id")
 SUBJECTS = (
     *(access, acting, home, tasks, editing, reviewing, running, plans),
     *(exploring, memory, talk, agents, history),
@@ -116,10 +115,7 @@ def _here(**changes: object) -> str:
 
 
 def _trouble(heading: str, message: str, status: int) -> tuple[str, int]:
-    form = request.form if g.get("is_ours") and status != 413 and request.path != "/pair" else {}
-    typed = {
-        name: text for name, text in form.items() if text and not name.startswith(HIDDEN_FIELDS)
-    }
+    typed = acting.typed() if g.get("is_ours") and status != 413 and request.path != "/pair" else {}
     shown = {"heading": heading, "message": message, "typed": typed, "status": status}
     return render_template("trouble.html", **shown), status
 
@@ -157,5 +153,7 @@ def open_console(console: Console, port: int, host: str = LOOPBACK) -> tuple[Bas
         app = create_console(console)
         server = make_server(host, 0, app, True, request_handler=Quiet, fd=listener.fileno())
     url = f"http://{LOOPBACK}:{server.port}"
-    console.devices.note_address(console.public_url or url)
+    # One that took any free port is a second console. Links should still lead to the first.
+    if console.public_url or port or not console.devices.address:
+        console.devices.note_address(console.public_url or url)
     return server, url

@@ -1,13 +1,18 @@
-"""A diff as files and rows. Every line of it is kept, whether it is understood or not."""
+"""A diff as files and rows. Every line of its text is kept, whether it is understood or not."""
 
 import re
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
+from tallyboard.client.keyring import digest
+
 MAX_COMPARED = 3000
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@")
 _KINDS = {"+": "add", "-": "del", " ": "same", "": "same"}
+_BINARY = re.compile(
+    r"^GIT binary patch\n(?:(?:literal|delta) \d+\n(?:\S+\n)+\n?){1,2}", re.MULTILINE
+)
 _PLAIN_HEADER = re.compile(r"index [0-9a-f]+\.\.[0-9a-f]+( 100644)?|(--- |\+\+\+ ).*")
 
 
@@ -41,7 +46,8 @@ class File:
 
 def parse(diff: str) -> list[File]:
     files, old, new, old_left, new_left = [File()], 0, 0, 0, 0
-    for line in diff.removesuffix("\n").split("\n"):
+    lines = _BINARY.sub(_in_a_line, diff).removesuffix("\n").split("\n")
+    for place, line in enumerate(lines):
         file, kind = files[-1], _KINDS.get(line[:1])
         if kind and (old_left > 0 or new_left > 0):
             in_old, in_new = kind != "add", kind != "del"
@@ -51,10 +57,10 @@ def parse(diff: str) -> list[File]:
         elif hunk := _HUNK.match(line):
             old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
             file.rows.append(Row("hunk", line))
-        elif line.startswith("diff "):
+        elif line.startswith(("diff --git a/", 'diff --git "a/')):
             files.append(File(_name(line.rpartition(' "b/' if line[-1] == '"' else " b/")[2])))
             old_left = new_left = 0
-        elif _PLAIN_HEADER.fullmatch(line):
+        elif _PLAIN_HEADER.fullmatch(line) and _leads_to_a_hunk(lines[place : place + 3]):
             if line.startswith("--- ") and file.changes:
                 files.append(file := File())
             if line[0] != "i" and not line[4:].startswith("/dev/null"):
@@ -62,6 +68,18 @@ def parse(diff: str) -> list[File]:
         else:
             file.rows.append(Row("note", line))
     return [each for each in files if each.name or each.rows]
+
+
+def _in_a_line(patch: re.Match[str]) -> str:
+    """The digest tells one version from the next."""
+    _, _, _, form, size, *_ = patch[0].split(maxsplit=5)
+    how = f"of {int(size):,} bytes" if form == "literal" else "that has changed"
+    return f"A binary file {how} ({digest(patch[0])[:8]})\n"
+
+
+def _leads_to_a_hunk(lines: list[str]) -> bool:
+    starts = "".join(each[:4] for each in lines)
+    return starts.startswith(("inde", "--- +++ @@ -", "+++ @@ -"))
 
 
 def _name(written: str) -> str:

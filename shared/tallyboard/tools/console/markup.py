@@ -36,7 +36,7 @@ _BOLD = r"(?<![^\s(])\*\*(\w[^*/\n]{0,200}?)(?<=\S)\*\*(?![^\s.,:;!?)])"
 _URL = r"(https?://[^\s<>\"']*[^\s<>\"'.,:;!?)\]])"
 _INLINE = re.compile(f"{_BOLD}|{_URL}")
 _LINK = Markup('<a href="{0}" rel="noopener noreferrer nofollow" target="_blank">{0}</a>')
-_WORD = re.compile(r"[^\W\d]+")
+_WORD = re.compile(r"\w+")
 _FIELDS = {"body": "text", "to": "recipient", "q": "search", "words": "search"}
 
 
@@ -50,6 +50,8 @@ def _text(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
 def _adjusted(renderer: Any, tokens: Sequence[Token], index: int, *rest: Any) -> str:
     token = tokens[index]
     token.attrs.pop("style", None)  # A table's alignment, which the page's policy would refuse.
+    if token.type == "list_item_open" and token.info:
+        token.attrs["value"] = token.info  # Or a browser would count on from the first.
     if token.type.startswith("heading"):
         token.tag = "h4"  # Below the page's own.
     return str(renderer.renderToken(tokens, index, *rest))
@@ -58,16 +60,19 @@ def _adjusted(renderer: Any, tokens: Sequence[Token], index: int, *rest: Any) ->
 _markdown = MarkdownIt("commonmark", {"html": False, "breaks": True, "highlight": _highlighted})
 _markdown.enable("table").disable("image link autolink reference emphasis escape entity".split())
 _markdown.add_render_rule("text", _text)
-for _rule in "th_open", "td_open", "heading_open", "heading_close":
+for _rule in "th_open", "td_open", "heading_open", "heading_close", "list_item_open":
     _markdown.add_render_rule(_rule, _adjusted)
 
 
 def markdown(text: str | None) -> Markup:
-    """A text that would lose a word, as in a table's spare cell, is shown as it was written."""
+    """A text that would lose a word or a sign, as in a pasted diff, is shown as it was written."""
     if len(text := inert(text or "")) <= MAX_RENDERED:
-        html = _markdown.render(text)
-        shown = set(_WORD.findall(unescape(re.sub("<[^>]*>", "", html)))) | set(LANGUAGES.split())
-        if shown.issuperset(_WORD.findall(text)):
+        tokens = _markdown.parse(text)
+        html = _markdown.renderer.render(tokens, _markdown.options, {})
+        items = [each for each in tokens if each.type == "list_item_open"]
+        shown = {*_WORD.findall(unescape(re.sub("<[^>]*>", "", html))), *LANGUAGES.split()}
+        shown |= {each.info for each in items}
+        if shown.issuperset(_WORD.findall(text)) and all(each.markup != "+" for each in items):
             return Markup('<div class="prose">{}</div>').format(Markup(html))
     return Markup('<p class="plain">{}</p>').format(text)
 

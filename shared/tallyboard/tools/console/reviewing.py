@@ -15,7 +15,7 @@ from tallyboard.fleet.landing.finding import find_commits
 from tallyboard.fleet.landing.reverting import revert as queue_a_revert
 from tallyboard.fleet.person import page_of
 from tallyboard.fleet.workspace.base import Base, configured_base
-from tallyboard.fleet.workspace.delivered import diff_of
+from tallyboard.fleet.workspace.delivered import STARTS_A_DIFF, diff_of, span_of
 from tallyboard.tools.console import diffs
 from tallyboard.tools.console.acting import Outcome, action, number, text
 from tallyboard.tools.console.context import board, console
@@ -48,6 +48,8 @@ def review(task: str) -> str:
             files = diffs.compare(files, _files_of(earlier))
         except TallyError:
             earlier = None
+    content = content_of(delivery)
+    is_the_diff = files is not None and content and STARTS_A_DIFF.match(content.data())
     return render_template(
         "review.html",
         task=details.task,
@@ -56,16 +58,18 @@ def review(task: str) -> str:
         earlier=earlier,
         files=files,
         problem=problem,
-        content=content_of(delivery) if files is None else None,
+        content=None if is_the_diff else content,
+        is_hearsay=delivery.landing and not span_of(console().folder, delivery),
         rows_of=_Rows(_comments()),
     )
 
 
 def _last_reviewed(deliveries: list[Delivery], this: Delivery) -> Delivery | None:
+    """By this person. What another has read must not be folded away."""
     before = [x for x in deliveries[: deliveries.index(this)] if x.fence and x.commit]
-    judged = [x for x in before if x.verdict or (x.landing and x.landing.approved_by)]
-    returned = [x for x in before if x.standing == "returned"]
-    return max([*judged, *returned], key=deliveries.index, default=None)
+    selves = {each.get_me().name for each in console().person.clients} if before else set()
+    judged = [x for x in before if selves & {x.verdict_by, x.landing and x.landing.approved_by}]
+    return judged[-1] if judged else None
 
 
 def _base() -> Base | None:
@@ -73,15 +77,13 @@ def _base() -> Base | None:
 
 
 def _files_of(delivery: Delivery) -> list[diffs.File]:
-    """The board holds no long diff, so that is made from the commit, fetched if need be."""
-    try:
-        diff = diff_of(board(), delivery, console().folder)
-    except TallyError:
-        if delivery.untrusted or not (delivery.commit and delivery.base and (base := _base())):
-            raise
+    """The commit is what lands, so it is fetched if need be."""
+    is_missing = delivery.base and not (delivery.untrusted or span_of(console().folder, delivery))
+    if delivery.commit and is_missing:
         with suppress(TallyError):
-            find_commits(base, [delivery.commit], [delivery.commit])
-        diff = diff_of(board(), delivery, console().folder)
+            if base := _base():
+                find_commits(base, [delivery.commit], [delivery.commit])
+    diff = diff_of(board(), delivery, console().folder, "--find-renames")
     return diffs.parse(diff.decode(errors="replace"))
 
 

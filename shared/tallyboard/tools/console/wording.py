@@ -1,7 +1,6 @@
 """Times and changes in words."""
 
 import time
-from datetime import datetime
 
 from tallyboard.board.upkeep.overview import Described
 from tallyboard.core.wording import span
@@ -56,7 +55,7 @@ def left(at: int) -> str:
 
 
 def stamp(at: int) -> str:
-    return datetime.fromtimestamp(at).astimezone().strftime("%a %d %b %Y, %H:%M %Z")
+    return time.strftime("%a %d %b %Y, %H:%M %Z", time.localtime(at))
 
 
 def deed(kind: str) -> str:

@@ -83,7 +83,14 @@ class Installation:
     def for_a_team(self, root: Path) -> Self:
         """A repository's files are shared, so whatever is personal goes into its launcher."""
         launcher, is_plain = launcher_in(root), self.program == ["tally"] and not self.flags
-        self.edits.set_text(launcher, "" if is_plain else launcher_script(self.program, self.flags))
+        if {"--url", "--db"} & set(self.flags) or not self.others(root):
+            self.edits.set_text(
+                launcher, launcher_script(self.program, self.flags) * (not is_plain)
+            )
+        elif self.edits.text(launcher):  # The other clients run it too, and keep their board.
+            is_plain = False
+        elif not is_plain:
+            self.edits.set_text(launcher, launcher_script(self.program, self.flags))
         self.edits.executable.add(launcher)
         is_used = "--git-common-dir" in self.edits.text(self.files.servers)
         return (

@@ -1,7 +1,8 @@
 // Comments on lines. They are kept in the browser until the verdict, since a phone drops its tabs.
 
 const form = document.querySelector("form.verdict");
-const DRAFTS = "tallyboard.review";
+const DRAFTS = "tallyboard.reviews", KEPT = 20;
+const drafts = () => JSON.parse(localStorage.getItem(DRAFTS) ?? "[]");
 
 function commentOn(row) {
   if (row.nextElementSibling?.matches("textarea")) return row.nextElementSibling;
@@ -12,8 +13,8 @@ function commentOn(row) {
   return box;
 }
 
-function restore({ id, texts }) {
-  for (const [name, text] of id === form.id ? texts : []) {
+function restore(texts) {
+  for (const [name, text] of texts) {
     const [, file, row] = name.split(":");
     const line = form.querySelector(`[data-file="${file}"] [data-row="${row}"]`);
     const box = line ? commentOn(line) : form.elements[name];
@@ -22,12 +23,13 @@ function restore({ id, texts }) {
 }
 
 if (form) {
-  restore(JSON.parse(localStorage.getItem(DRAFTS) ?? "{}"));
+  restore(drafts().find(({ id }) => id === form.id)?.texts ?? []);
   form.addEventListener("click", ({ target }) => {
     if (target.matches("[data-row] > button")) commentOn(target.parentNode).focus();
   });
   form.addEventListener("input", () => {
     const texts = [...form.querySelectorAll("textarea")].map((box) => [box.name, box.value]);
-    localStorage.setItem(DRAFTS, JSON.stringify({ id: form.id, texts: texts.filter(([, text]) => text) }));
+    const others = drafts().filter(({ id }) => id !== form.id).slice(-KEPT);
+    localStorage.setItem(DRAFTS, JSON.stringify([...others, { id: form.id, texts: texts.filter(([, text]) => text) }]));
   });
 }
