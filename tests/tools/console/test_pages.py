@@ -356,7 +356,7 @@ def test_markdown_keeps_numbers_and_signs_and_a_diff_its_stray_lines():
 def test_review_names_a_rename_and_a_binary_file(member, add, request, monkeypatch):
     new_repository(folder := Path("shop").resolve())
     monkeypatch.chdir(folder)
-    commit_files({"old.py": "a line\n" * 30})
+    commit_files({"old.py": "unmoved\n" * 30})
     base = git("rev-parse", "HEAD")
     Path("logo.png").write_bytes(bytes(range(256)) * 20)
     git("mv", "old.py", "new.py"), git("add", "."), git("commit", "-m", "Move")
@@ -364,7 +364,7 @@ def test_review_names_a_rename_and_a_binary_file(member, add, request, monkeypat
     member.deliver_task(task=1, content="Done", base=base, commit=git("rev-parse", "HEAD"))
     page = request.getfixturevalue("read")("/tasks/1/review")
     assert all(x in page for x in ("A binary file of 5,120 bytes", "rename from old.py"))
-    assert not any(x in page for x in ("a line", "literal"))
+    assert not any(x in page for x in ("unmoved", "literal"))
 
 
 def test_long_notes_reach_the_next_prompt_whole_and_in_their_lines(member, add):
