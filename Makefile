@@ -43,10 +43,11 @@ docs: $(READY)  ## Rewrite the client's methods, its types, the references and s
 sqld: $(READY)  ## Fetch a sqld for the tests into .tools, unless one is on PATH.
 	$(BIN)/python -m tests.support.sqld
 
-tools: sqld  ## Also fetch the cl100k encoding, the TypeScript MCP client, ntfy and Caddy.
+tools: sqld  ## Also fetch cl100k, the TypeScript MCP client, GitHub's OpenAPI, ntfy, Caddy and Gitea.
 	$(BIN)/python -m tests.support.typescript
 	$(BIN)/python -m tests.support.cl100k
 	$(BIN)/python -m tests.support.services
+	$(BIN)/python -m tests.support.github_contract
 
 lock: $(READY)  ## Pin the requirements again after a change to pyproject.toml.
 	$(COMPILE) --universal --python-version 3.11 --all-extras --group dev pyproject.toml \

@@ -29,7 +29,7 @@ def own_machine(tmp_path, monkeypatch):
     """No test sees the developer's board, repository, git settings or cloud account."""
     for name in list(os.environ):
         if name.startswith(
-            ("TALLY_", "GIT_", "AWS_", "AGENT_NAME", "CLAUDE_", "CODEX_", "ANTHROPIC_", "OPENAI_")
+            tuple("TALLY_ GIT_ GH_ AWS_ AGENT_NAME CLAUDE_ CODEX_ ANTHROPIC_ OPENAI_".split())
         ):
             monkeypatch.delenv(name)
     for name, value in {

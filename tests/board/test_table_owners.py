@@ -17,6 +17,7 @@ OWNERS = {
     "board/claims": "claim presence",
     "board/events": "ack",
     "board/forum": "forum thread post watch mention",
+    "board/imports": "origin",
     "board/inbox": "note",
     "board/ledger": "seal checkpoint",
     "board/memory": """entry entry_text entry_scope searchable link reply reaction story capture
@@ -26,7 +27,7 @@ OWNERS = {
     "board/tasks": """task edge lease delivery artifact attachment gate gated question excused log
         approval attempt cap""",
     "board/duties": "duty",
-    "board/landing": "landing candidate",
+    "board/landing": "landing candidate pull",
     "board/needs": "trouble",
     "board/upkeep": "job_run activity",
 }

@@ -117,6 +117,19 @@ class Scene:
         self.operator.do("accept", self.task)
         return lander | {"delivery_id": delivery}
 
+    def imported(self):
+        return self.own_task(project="imported", external_id=fresh("x"))
+
+    def offered(self):
+        return self.queued() | {"number": 1, "url": "https://example.test/pull/1"}
+
+    def pull(self):
+        offered = self.offered()
+        project = offered.pop("project")
+        self.caller.post(f"/v1/projects/{project}/pulls", **offered)
+        number = self.caller.get(f"/v1/tasks/{self.task}")["task"]["number"]
+        return {"project": project, "fence": 1, "task": number}
+
     def unapproved(self):
         task = self.operator.add(project=self.lander()["project"])
         return {
@@ -274,6 +287,18 @@ EXAMPLES = {
         "project": "imported",
         "tasks": [{"external_id": fresh("x"), "title": "Old", "status": "draft"}],
     },
+    "follow_issue": lambda scene: scene.imported() | {"title": "New", "status": "closed"},
+    "list_imported": lambda scene: scene.imported() and {"project": "imported"},
+    "import_comments": lambda scene: (
+        scene.imported() | {"comments": [{"external_id": "1", "body": "Me too"}]}
+    ),
+    "list_pulls": lambda scene: {"project": scene.pull()["project"]},
+    "record_pull": Scene.offered,
+    "return_pull": lambda scene: scene.pull() | {"cause": "review", "notes": "Rename it"},
+    "report_pull_merged": lambda scene: (
+        scene.pull() | {"commit": some_hash(), "merged_head": some_hash()}
+    ),
+    "drop_pull": Scene.pull,
     "create_forum": lambda _: {"key": fresh("forum")},
     "list_forums": _nothing,
     "get_forum": _general,

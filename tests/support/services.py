@@ -1,8 +1,9 @@
-"""A real ntfy and a real reverse proxy, on loopback.
+"""A real ntfy, reverse proxy and forge, on loopback.
 
 `python -m tests.support.services` fetches them from conda-forge, if micromamba is installed.
 """
 
+import getpass
 import json
 import os
 import shutil
@@ -17,7 +18,7 @@ from tests.support.commands import eventually
 from tests.support.machine import lacking
 
 FOLDER = Path(__file__).resolve().parents[2] / ".tools" / "services"
-PROGRAMS = ("ntfy", "caddy")
+PROGRAMS = ("ntfy", "caddy", "gitea")
 CADDYFILE = """\
 {{
     admin off
@@ -48,13 +49,21 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-@contextmanager
-def _running(name, words, folder, port):
-    if not (program := _find(name)):
+def program(name):
+    if not (found := _find(name)):
         lacking(f"{name} is not installed. `make tools` fetches it, with micromamba.")
+    return found
+
+
+def environment(folder):
+    return {"HOME": str(folder), "PATH": os.environ["PATH"], "USER": getpass.getuser()}
+
+
+@contextmanager
+def running(name, words, folder, port):
     folder.mkdir(exist_ok=True)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([program, *words], env={"HOME": str(folder)}, **quiet) as process:
+    with subprocess.Popen([program(name), *words], env=environment(folder), **quiet) as process:
         try:
             eventually(lambda: is_listening(port))
             yield
@@ -70,7 +79,7 @@ class Ntfy:
     def running(self):
         words = ["serve", "--listen-http", f"127.0.0.1:{self._port}"]
         words += ["--visitor-request-limit-exempt-hosts", "127.0.0.1"]  # A test polls it.
-        return _running("ntfy", words, self._folder, self._port)
+        return running("ntfy", words, self._folder, self._port)
 
     def messages(self):
         polled = httpx.get(f"http://127.0.0.1:{self._port}/fleet/json?poll=1", trust_env=False)
@@ -84,11 +93,13 @@ def tls_proxy(folder, upstream, hides_the_host=False):
     folder.mkdir()
     text = CADDYFILE.format(port=port, upstream=upstream, rewriting=rewriting)
     (config := folder / "Caddyfile").write_text(text)
-    with _running("caddy", ["run", "--config", config], folder, port):
+    with running("caddy", ["run", "--config", config], folder, port):
         eventually(lambda: list(folder.rglob("localhost.crt")))
         yield f"https://localhost:{port}"
 
 
 if __name__ == "__main__" and not all(map(_find, PROGRAMS)) and shutil.which("micromamba"):
     create = ["micromamba", "create", "--yes", "--quiet", "--prefix", FOLDER]
-    subprocess.run([*create, "--channel", "conda-forge", "ntfy=2", "caddy=2"], check=True)
+    subprocess.run(
+        [*create, "--channel", "conda-forge", "ntfy=2", "caddy=2", "gitea=1.25"], check=True
+    )

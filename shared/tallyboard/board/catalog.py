@@ -10,11 +10,12 @@ _LISTED = """
     agents.registration agents.profiles agents.keys agents.sponsors agents.powers agents.joining
     projects.projects projects.repositories
     tasks.posting tasks.listing tasks.details tasks.editing tasks.queue tasks.leases
-    tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts tasks.importing
+    tasks.deliveries tasks.verdicts tasks.lifecycle tasks.vouching tasks.artifacts
     tasks.handoff tasks.excuses tasks.questions tasks.steering tasks.logs tasks.spending
-    tasks.usage briefing.bundle briefing.outcomes
+    tasks.usage imports.importing imports.following imports.comments
+    briefing.bundle briefing.outcomes
     landing.queue landing.reports landing.candidates landing.reverts landing.tracing landing.reviews
-    duties.duties needs.listing needs.troubles
+    landing.pulls duties.duties needs.listing needs.troubles
     plans.creating plans.reading plans.room plans.budgets plans.runs plans.campaigns
     plans.reports plans.gates plans.deciding routing.router
     forum.forums forum.threads forum.posts forum.comments forum.watching forum.searching

@@ -20,6 +20,12 @@ class CheckRunDict(TypedDict, total=False):
     log_sha256: Required[str]
 
 
+class ImportedCommentDict(TypedDict, total=False):
+    external_id: Required[str]
+    body: Required[str]
+    untrusted: bool
+
+
 class ImportedTaskDict(TypedDict, total=False):
     external_id: Required[str]
     title: Required[str]
@@ -38,6 +44,9 @@ class ImportedTaskDict(TypedDict, total=False):
     depends_on: list[str]
     parent: str | None
     children: list[str]
+    untrusted: bool
+    comments: Sequence[types.ImportedComment | ImportedCommentDict]
+    memo: str | None
 
 
 class CandidateChangeDict(TypedDict, total=False):

@@ -567,21 +567,6 @@ class Methods(Connected):
         """Read an artifact. With `Accept: application/octet-stream` the answer is its bare bytes."""
 
     @calls
-    def import_tasks(
-        self,
-        *,
-        project: str,
-        tasks: Sequence[types.ImportedTask | types.ImportedTaskDict],
-        review: Literal["required", "auto"] = "required",
-        visibility: Literal["team", "public"] = "team",
-    ) -> types.Imported:
-        """Add up to 100 issues to a project, passing over those whose `external_id` it has.
-
-        Send each issue after those that it waits for. It then arrives together with its edges, so it
-        is never ready too early, even if the import is interrupted.
-        """
-
-    @calls
     def hand_off_task(
         self, *, task: str | int, fence: int | None = None, to: str, notes: str
     ) -> types.Lease:
@@ -723,6 +708,70 @@ class Methods(Connected):
         """
 
     @calls
+    def import_tasks(
+        self,
+        *,
+        project: str,
+        tasks: Sequence[types.ImportedTask | types.ImportedTaskDict],
+        review: Literal["required", "auto"] = "required",
+        visibility: Literal["team", "public"] = "team",
+    ) -> types.Imported:
+        """Add up to 100 issues to a project, passing over those whose `external_id` it has.
+
+        Send each issue after those that it waits for. It then arrives together with its edges, so it
+        is never ready too early, even if the import is interrupted.
+        """
+
+    @calls
+    def follow_issue(
+        self,
+        *,
+        task: str | int,
+        title: str = ...,
+        body: str = ...,
+        acceptance: str = ...,
+        priority: int = ...,
+        labels: list[str] = ...,
+        group: bool = ...,
+        not_before: int | None = None,
+        depends_on: Sequence[str | int] = ...,
+        parent: str | int | None = None,
+        untrusted: bool = ...,
+        status: Literal["draft", "open", "accepted", "closed"] = ...,
+        notes: str | None = None,
+        memo: str | None = None,
+    ) -> types.FollowedTask:
+        """Bring an issue's changes to its task. A new text stops a running attempt, at no cost.
+
+        task: The task's id or number.
+        untrusted: To clear the mark, send the whole text that you vouch for too.
+        status: A failed or delivered task does not become `open` or a `draft` by this.
+        notes: Why its status changes.
+        """
+
+    @calls
+    def list_imported(
+        self, *, limit: int = 50, cursor: str | None = None, project: str, since: int | None = None
+    ) -> types.FollowedPage:
+        """List a project's tasks that have an `external_id`, with their memos, oldest first.
+
+        cursor: The `next_cursor` of the page before.
+        since: Only those that were changed or posted on after this `sequence`.
+        """
+
+    @calls
+    def import_comments(
+        self,
+        *,
+        task: str | int,
+        comments: Sequence[types.ImportedComment | types.ImportedCommentDict],
+    ) -> types.CommentsImported:
+        """Add another tracker's comments to a task, passing over those whose `external_id` it has.
+
+        task: The task's id or number.
+        """
+
+    @calls
     def get_bundle(self, *, task: str | int, max_tokens: int = 4000) -> types.Bundle:
         """Read everything about a task within `max_tokens`, and what was trimmed or omitted to fit.
 
@@ -736,12 +785,18 @@ class Methods(Connected):
 
     @calls
     def start_landing(
-        self, *, project: str, base: str, review: Literal["human", "agent"] = "human"
+        self,
+        *,
+        project: str,
+        base: str,
+        review: Literal["human", "agent"] = "human",
+        mode: Literal["push", "pull-request"] = "push",
     ) -> types.Project:
         """Record that a project lands. From now on, approving a commit queues it.
 
         base: Such as `origin/main`.
         review: With `agent`, a session's verdict counts too.
+        mode: With `pull-request` the queue stays empty, since a forge merges.
         """
 
     @calls
@@ -882,6 +937,71 @@ class Methods(Connected):
 
         task: The task's id or number.
         notes: Why no agent settled it.
+        """
+
+    @calls
+    def list_pulls(
+        self, *, limit: int = 50, cursor: str | None = None, project: str
+    ) -> types.PullWorkPage:
+        """List the tasks that have a pull request to watch, or a delivery to offer in one.
+
+        cursor: The `next_cursor` of the page before.
+        """
+
+    @calls
+    def record_pull(
+        self, *, project: str, fence: int, delivery_id: str, number: int, url: str
+    ) -> types.Marked:
+        """Say that a delivery is in an open pull request.
+
+        fence: That of your `land` duty for the project.
+        """
+
+    @calls
+    def return_pull(
+        self,
+        *,
+        project: str,
+        fence: int,
+        task: int,
+        cause: Literal["review", "closed"],
+        notes: str,
+        heard: list[str] = ...,
+    ) -> types.Marked:
+        """Reject a task's delivery in its reviewers' words. It spends no attempt.
+
+        fence: That of your `land` duty for the project.
+        task: Its task's number.
+        cause: `closed` also stops the task, until a person resumes it.
+        heard: The ids of the reviews and comments that `notes` holds.
+        """
+
+    @calls
+    def report_pull_merged(
+        self,
+        *,
+        project: str,
+        fence: int,
+        task: int,
+        commit: str,
+        merged_head: str,
+        merged_by: str | None = None,
+        approved_by: list[str] = ...,
+        checks: dict[str, Literal["passed", "failed", "pending"]] = ...,
+    ) -> types.Marked:
+        """Say that the forge has merged a task's pull request. The task is accepted, in any state.
+
+        fence: That of your `land` duty for the project.
+        task: Its task's number.
+        commit: The base's commit that has it.
+        """
+
+    @calls
+    def drop_pull(self, *, project: str, fence: int, task: int) -> types.Marked:
+        """Stop watching a task's pull request.
+
+        fence: That of your `land` duty for the project.
+        task: Its task's number.
         """
 
     @calls

@@ -75,6 +75,8 @@ class Settings(BaseModel):
     """Where to tell you of what needs you: Apprise URLs, separated by spaces."""
     notify_cmd: str | None = Field(None, repr=False)
     """A shell command that is given each notification on standard input."""
+    tracker_token: str | None = Field(None, repr=False)
+    """The forge's token, for `tally sync`. For GitHub, `GH_TOKEN` or `gh`'s login will do too."""
     digest_at: Annotated[str, AfterValidator(_time_of_day)] | None = None
     """When to send the digest each day, by this machine's clock, such as `07:30`."""
     trusted_proxies: int = Field(0, ge=0)

@@ -261,9 +261,10 @@ def _finds(program: str, folder: Path | None) -> bool:
     return subprocess.run(lookup, capture_output=True, cwd=folder).returncode == 0
 
 
-def environment_for_commands(settings: Settings) -> dict[str, str]:
+def environment_for_commands(settings: Settings, has_a_tracker: bool = False) -> dict[str, str]:
     """This process's environment without the board's secrets, under whatever name they are."""
-    secrets = [settings.operator_key, settings.secret, settings.db_token]
+    secrets = [settings.operator_key, settings.secret, settings.db_token, settings.tracker_token]
+    secrets += [os.environ.get("GH_TOKEN")] * (has_a_tracker and not settings.tracker_token)
     secrets += [settings.key] if settings.key and not role_of(settings.key) else []
     secrets += [settings.db] if is_remote(settings.db) else []
     for path in settings.operator_key_file, settings.secret_file:

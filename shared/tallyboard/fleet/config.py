@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tallyboard.board.tasks.fields import Acceptance
 from tallyboard.board.tasks.spending import CapFields
 from tallyboard.core.errors import TallyError, nearest
-from tallyboard.core.kernel.fields import PLAIN, Line, Request, trimmed
+from tallyboard.core.kernel.fields import PLAIN, Line, Request, Url, Word, trimmed
 from tallyboard.core.kernel.files import parse_toml
 from tallyboard.fleet.known_agents import AgentName
 
@@ -118,19 +119,58 @@ class Work(Program, CapFields):
 class Land(Table):
     remote: Annotated[str, trimmed(0, 200), AfterValidator(_git_name)] = "origin"
     base: Annotated[str, trimmed(1, 200), AfterValidator(_git_name)] = "main"
-    mode: Literal["push"] = "push"
+    mode: Literal["push", "pull-request"] = "push"
     review: Literal["human", "agent"] = "human"
     reviewer: OtherProgram | None = None
     protect: Annotated[list[Line], Field(max_length=500)] = Field(default_factory=list)
+    auto_merge: bool = False
+    merge_method: Literal["squash", "merge", "rebase"] = "squash"
+
+    @model_validator(mode="after")
+    def _has_somewhere_to_merge(self) -> Self:
+        if self.mode == "pull-request" and not self.remote:
+            raise ValueError('needs a `remote` for mode = "pull-request"')
+        if self.auto_merge and self.mode == "push":
+            raise ValueError('has `auto_merge`, which is for mode = "pull-request"')
+        return self
+
+
+def _owner_and_name(repository: str) -> str:
+    if not re.fullmatch(r"(?!\.)[\w.-]+/(?!\.+$)[\w.-]+", repository, re.ASCII):
+        raise ValueError('must be an owner and a name, such as "example/shop"')
+    return repository
+
+
+def _holds_no_secret(url: str) -> str:
+    if set("@?#") & set(url):
+        raise ValueError("must be only an address. The token goes in TALLY_TRACKER_TOKEN")
+    return url.rstrip("/")
+
+
+class Tracker(Table):
+    kind: Literal["github", "gitea"]
+    label: Word = "agent"
+    acceptance: Acceptance | None = None
+    url: Annotated[Url, AfterValidator(_holds_no_secret)] | None = None
+    repository: Annotated[Line, AfterValidator(_owner_and_name)] | None = None
+    share: list[Literal["costs", "logs", "discussion"]] = Field(default_factory=list)
+    poll_seconds: Annotated[float, Field(ge=1, le=3600)] = 30
 
 
 class Config(Request):
     work: Work = Field(default_factory=Work)
     land: Land | None = None
+    tracker: Tracker | None = None
+
+    @model_validator(mode="after")
+    def _has_a_forge(self) -> Self:
+        if self.land and self.land.mode == "pull-request" and not self.tracker:
+            raise ValueError('mode = "pull-request" needs [tracker], with `kind`.')
+        return self
 
 
 def _belongs(key: str) -> str:
-    for name, other in ("work", Work), ("land", Land):
+    for name, other in ("work", Work), ("land", Land), ("tracker", Tracker):
         if key in other.model_fields:
             return f" It belongs under [{name}]."
     return ""

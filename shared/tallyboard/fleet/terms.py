@@ -37,7 +37,9 @@ class Terms:
         if tip.config and (land := tip.config.land):
             name = f"{land.remote}/{land.base}" if land.remote else land.base
             review = land.review if tip.is_committed and name == str(self.base) else "human"
-            self.client.start_landing(project=self.project, base=name, review=review)
+            self.client.start_landing(
+                project=self.project, base=name, review=review, mode=land.mode
+            )
         self.record_caps(tip)
 
     def record_caps(self, tip: Tip) -> None:

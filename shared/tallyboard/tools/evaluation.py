@@ -15,8 +15,8 @@ from tallyboard.board.memory.words import STOP_WORDS
 from tallyboard.client.client import Client
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.tokens import estimate_tokens
+from tallyboard.fleet.backlogs.backlog import Record, json_lines, malformed, parse
 from tallyboard.tools.importers import notes
-from tallyboard.tools.importers.backlog import Record, json_lines, malformed, parse
 
 DEPTH = 10
 STARTER_ENTRIES = 30

@@ -15,6 +15,7 @@ NOT_JOURNALLED = {
     "liveness, or text that expires": """ack presence note story capture log trouble excused duty
         mention""",
     "what workers report as they go": "attempt",
+    "how far an import or a sync has got": "origin pull",
     "indexes and counts that follow from other tables": """document term entry_text searchable
         entry_scope activity""",
 }
@@ -35,14 +36,14 @@ EXEMPT = {
     "reply": {"number": POSITION},
     "project": {
         "number key display_name description repo created_at": NOT_YET,
-        "paused_at paused_by pause_notes lands_on land_review": NOT_YET,
+        "paused_at paused_by pause_notes lands_on land_review land_mode": NOT_YET,
     },
     "task": {"auto_chosen": "It follows from who made the last edit to `review`."},
     "approval": {"delivery agent task_revision approved_at notes": NOT_YET},
     "candidate": {"number id project state onto commit_id tree ticket checked checked_by": NOT_YET},
     "landing": {
         """delivery state weight_needed candidate approved_by lander reverted_by commit_id
-        changes_sha256 cause notes""": NOT_YET
+        changes_sha256 cause notes pull""": NOT_YET
     },
     "cap": {"project max_cost max_tokens max_task_cost": NOT_YET, "until": LIVENESS},
     "project_alias": {"alias project": NOT_YET},

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -289,7 +290,7 @@ def test_wrapper_takes_bubblewraps_place(team, add, once, scripted, home):
     configure(
         sandbox="sh wrap.sh",
         check=f"test ! -e {home}/secret",
-        sandbox_read=[str(home.parent / "agent.py")],
+        sandbox_read=[str(home.parent / "agent.py"), sys.prefix, str(Path(__file__).parents[2])],
     )
     agent = scripted(
         """

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tallyboard import Client, TallyError
-from tallyboard.tools.importers import loading
+from tallyboard.fleet.backlogs import loading
 from tests.support.boards import ACCEPTANCE
 from tests.support.commands import tally, tally_json
 
@@ -186,3 +186,61 @@ def test_link_that_an_imported_issue_has_gained_is_reported():
     run(bead("a"))
     [skipped] = run(bead("a", ("blocks", "b")), bead("b"))["skipped"]
     assert "a's new dependency b" in skipped
+
+
+def test_what_beads_would_not_offer_is_not_ready(imported):
+    under = lambda parent: ("parent-child", parent)  # noqa: E731
+    report = run(
+        *(bead(x, status=x) for x in ("blocked", "Pinned", "deferred", "in_review")),
+        *(bead(x, issue_type=x) for x in ("gate", "message", "molecule")),
+        *(bead(x, **{x: True}) for x in ("is_template", "pinned", "ephemeral")),
+        bead("done", status="closed"),
+        bead("fallback", ("conditional-blocks", "done")),
+        bead("child", under("blocked")),
+        bead("grandchild", under("child")),
+        bead("later", defer_until="2099-01-01T00:00:00Z", status="deferred"),
+        bead("under-later", under("later")),
+        bead("first", status="In Progress"),
+        bead("epic", ("blocks", "first"), ("blocks", "a"), issue_type="epic"),
+        *(bead(x, under("epic")) for x in "ab"),
+    )
+    assert [name for name, task in imported().items() if task["ready"]] == ["first"]
+    assert len(report["skipped"]) == report["drafts"] == 13
+    tally("task", "accept", imported()["first"]["number"])
+    assert {name for name, task in imported().items() if task["ready"]} == {"a", "b"}
+
+
+def test_comments_reach_the_bundle_and_search_once(database, monkeypatch):
+    monkeypatch.setenv("TALLY_DB", database)
+    many = [{"id": n, "author": "ada", "text": f"Note {n} for @operator"} for n in range(130)]
+    for comments in many[:120], many, many:
+        run(bead("a", comments=comments))
+    with Client() as client, Client(operator=True) as operator:
+        assert len(list(client.each(client.list_comments, task=1))) == 130
+        assert client.get_bundle(task=1).posts[0].text == "ada wrote:\n\nNote 129 for @operator"
+        assert client.search(q="note 77", type="post").items[0].snippet.endswith("77 for @operator")
+        assert operator.list_needs().items == []
+    tally("ledger", "verify", "--deep")
+
+
+def test_update_brings_the_sources_changes_and_keeps_the_boards(database, imported, monkeypatch):
+    monkeypatch.setenv("TALLY_DB", database)
+    update = "--acceptance", ACCEPTANCE, "--update"
+    run(bead("a", ("blocks", "b")), bead("b"), bead("c", status="blocked"), bead("d"), bead("e"))
+    numbers = {name: task["number"] for name, task in imported().items()}
+    tally("task", "edit", numbers["a"], "--priority", 0), tally("task", "accept", numbers["e"])
+    now = bead("a", title="New"), bead("b", ("blocks", "a")), bead("c"), bead("d", status="closed")
+    assert (run(*now)["changed"], imported()["a"]["title"]) == (4, "Issue a")
+    assert [run(*now, bead("e"), options=update)["updated"] for _ in range(2)] == [4, 0]
+    a, b, c, d, e = (imported()[name] for name in "abcde")
+    assert (a["title"], a["priority"], a["ready"], b["depends_on"]) == ("New", 0, True, ["a"])
+    assert [each["status"] for each in (c, d, e)] == ["open", "accepted", "accepted"]
+    tally("ledger", "verify", "--deep")
+
+
+def test_update_does_not_pass_a_gate_and_says_so(imported):
+    run(bead("a"))
+    with Client() as client:
+        client.raise_gate(tasks=[1], question="May I?")
+    report = run(bead("a", status="closed"), options=["--update"])
+    assert ("gate 1" in report["skipped"][0], imported()["a"]["status"]) == (True, "open")

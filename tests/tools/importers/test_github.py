@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+from tallyboard import Client
+from tallyboard.fleet.backlogs.prose import visible
 from tests.support.boards import ACCEPTANCE
 from tests.support.commands import tally
 
@@ -70,3 +74,72 @@ def test_criterion_is_read_from_markdown_as_people_write_it(imported):
     run([issue(number, body=body) for number, body in enumerate(expected)])
     tasks = imported()
     assert [tasks[str(n)]["acceptance"] for n in range(5)] == list(expected.values())
+
+
+@pytest.mark.parametrize("form", ["pages", "slurped", "lines", "search"])
+def test_rest_output_is_read_in_each_form(imported, form):
+    def rest(number, **fields):
+        api = f"https://api.github.com/repos/example/repo/issues/{number}"
+        return issue(number, url=api, html_url=f"{REPO}/issues/{number}", state="open") | fields
+
+    parent = "https://api.github.com/repos/example/repo/issues/4"
+    records = [
+        rest(1, state="closed", state_reason="not_planned", created_at="2024-01-04T10:00:00Z"),
+        rest(2, pull_request={"url": "x"}),
+        rest(3, comments=2, parent_issue_url=parent),
+        rest(4),
+        rest(5, issue_dependencies_summary={"blocked_by": 1}),
+    ]
+    text = {
+        "pages": json.dumps(records[:2]) + json.dumps(records[2:]),
+        "slurped": json.dumps([records[:2], records[2:]]),
+        "lines": "\n".join(map(json.dumps, records)),
+        "search": json.dumps({"total_count": 5, "items": records}),
+    }[form]
+    said, tasks = run(text).out, imported()
+    assert {n: x["status"] for n, x in tasks.items()} == dict(
+        zip("1345", ["closed", "open", "open", "draft"], strict=True)
+    )
+    assert (tasks["1"]["created_at"], tasks["1"]["repo"], tasks["3"]["parent"]) == (
+        1704362400,
+        REPO,
+        "4",
+    )
+    assert all(x in said for x in ("a pull request", "only counts", "it is blocked"))
+
+
+def test_priority_labels_are_read_in_their_usual_spellings(imported):
+    spellings = {
+        0: "P0|p-critical|Priority/Critical|priority/critical-urgent|urgent|🔥 Priority: Highest",
+        1: "priority: high|high-priority|High Priority|P-high|prio:1|P1 - soon|priority:P1",
+        2: "p2p|high|python 3|priority/medium|Priority: someday|3 p",
+        3: "low priority|:turtle: priority: low|pri-3|priority/backlog",
+    }
+    wanted = {label: level for level, labels in spellings.items() for label in labels.split("|")}
+    said, tasks = run([issue(n, labels=[x]) for n, x in enumerate(wanted)]).out, imported()
+    assert {task["labels"][0]: task["priority"] for task in tasks.values()} == wanted
+    assert (said.count("Skipped"), "`Priority: someday`" in said) == (1, True)
+
+
+def test_comment_by_someone_outside_the_team_is_untrusted():
+    comments = [{"body": x, "authorAssociation": x} for x in ("MEMBER", "CONTRIBUTOR")]
+    run([issue(1, comments=comments)])
+    with Client() as client:
+        assert [x.untrusted for x in client.list_comments(task=1).items] == [False, True]
+        assert "Post 2 by local, " in tally("thread", "show", 1).out
+        assert tally("thread", "show", 1).out.count("(untrusted)") == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "seen"),
+    [
+        ("a <!-- x --> b", "a  b"),
+        ("<!--\n\nx\n\n-->\nb", "\nb"),
+        ("a\n\n<!-- never closed\n\nx", "a\n\n"),
+        ("<div>\n`<!-- x -->`\n</div>", "<div>\n``\n</div>"),
+        ("a\U000e0078", "a"),
+        *((code, code) for code in ("`<!-- x -->`", "```\n<!-- x -->\n```", "    <!-- x -->")),
+    ],
+)
+def test_only_what_a_reader_cannot_see_is_dropped(text, seen):
+    assert visible(text) == seen

@@ -31,7 +31,7 @@ def read_events(context: ToolContext) -> str:
         found.append(f"Thread #{thread.number} {quoted(thread.title)}")
         for post in thread.posts:
             cut = "(Cut: see read_thread.)" * post.cut
-            found += [block(f"{post.author}, {post.reason}", post.body), cut]
+            found += [block(f"{post.author}{mark(post.untrusted)}, {post.reason}", post.body), cut]
     for task in missed.tasks:
         found.append(f"Task #{task.number}{mark(task.untrusted)} {quoted(task.title)}")
         for change in task.events:
@@ -50,7 +50,7 @@ def read_thread(context: ToolContext, thread: str, cursor: str | None = None) ->
     page = context.call(posts.list_posts, thread=thread, cursor=cursor, limit=POSTS_SHOWN)
     return lines(
         f"Thread #{found.number} {quoted(found.title)}",
-        *(block(post.author, post.body) for post in page.items),
+        *(block(post.author + mark(post.untrusted), post.body) for post in page.items),
         f"More: cursor {page.next_cursor}" if page.next_cursor else "",
     )
 

@@ -197,7 +197,8 @@ def _sections(for_guest: bool, tokens: int) -> dict[str, str]:
             "p.author",
             "substr(p.body, 1, 20000)",
             f"""FROM thread h CROSS JOIN post p ON p.thread = h.number
-            WHERE h.task = @task AND {teams} ORDER BY p.number DESC LIMIT 20""",
+            WHERE h.task = @task AND {teams} ORDER BY p.untrusted, p.number DESC LIMIT 20""",
+            "p.untrusted",
         ),
         "artifacts": _items(
             "row_number() OVER ()",

@@ -45,6 +45,7 @@ class MissedPost(Result):
     attachments: list[PostAttachment]
     cut: bool
     """It alone is over the budget. The thread's posts have all of it, and any attachments."""
+    untrusted: bool = False
 
 
 class MissedThread(Result):

@@ -42,9 +42,9 @@ TYPE = f"""CASE WHEN p.opens THEN 'thread.created'
 STATUS = "iif(p.id IS NULL AND t.id IS NOT NULL, json_extract(j.body, '$.status'), NULL)"
 NOTES = "coalesce(j.body ->> 'notes', j.body ->> 'question')"
 TITLE = "coalesce(h.title, t.title, json_extract(j.body, '$.about'))"
-UNTRUSTED = """(
-    p.id IS NULL AND t.id IS NOT NULL
-    AND (t.untrusted OR (SELECT role FROM agent WHERE name = j.actor) IS 'guest')
+UNTRUSTED = """coalesce(
+    p.untrusted,
+    t.id IS NOT NULL AND (t.untrusted OR (SELECT role FROM agent WHERE name = j.actor) IS 'guest')
 )"""
 
 

@@ -25,19 +25,26 @@ class ListComments(OneTask, PageRequest):
     pass
 
 
+FIRST_THREAD = "(SELECT min(number) FROM thread WHERE task = @task)"
+
+
+def open_discussion(batch: WriteBatch) -> None:
+    """Start a thread on `@task`, if there is such a task and it has none."""
+    batch.bind(thread=new_id("thr"))
+    batch.run(f"""
+        INSERT INTO thread (id, forum, task, author, created_at, last_post_at, title, metadata)
+        SELECT :thread, 'general', @task, @agent, @now, @now, 'Task ' || @task, '{{}}'
+        WHERE @task NOT NULL AND {FIRST_THREAD} IS NULL
+    """)
+    record_thread(batch)
+
+
 @operation("POST /v1/tasks/{task}/comments", role=Role.MEMBER, status=201, for_attempts=True)
 def comment_on_task(batch: WriteBatch, request: Comment) -> Answer[Posted]:
     """Post in a task's first thread, which this starts if need be. Its next attempt reads it."""
     find_task(batch, request.task)
-    batch.bind(thread=new_id("thr"))
-    batch.run("""
-        INSERT INTO thread (id, forum, task, author, created_at, last_post_at, title, metadata)
-        SELECT :thread, 'general', @task, @agent, @now, @now, 'Task ' || @task, '{}'
-        WHERE NOT EXISTS (SELECT 1 FROM thread WHERE task = @task)
-    """)
-    record_thread(batch)
-    first = "(SELECT min(number) FROM thread WHERE task = @task)"
-    write_post(batch, request, {}, thread=first)
+    open_discussion(batch)
+    write_post(batch, request, {}, thread=FIRST_THREAD)
     return Answer(Posted, json_object(post=NEW_POST))
 
 

@@ -7,7 +7,14 @@ from pydantic import AfterValidator, Field
 from tallyboard.board.forum.attachments import Attachments, store_attachments
 from tallyboard.board.forum.mentions import MAX_RECIPIENTS, note_mentions, recipients
 from tallyboard.core.errors import TallyError, nearest
-from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
+from tallyboard.core.kernel.batches import (
+    Answer,
+    ReadBatch,
+    WriteBatch,
+    json_array,
+    json_bool,
+    json_object,
+)
 from tallyboard.core.kernel.fields import (
     AgentName,
     Body,
@@ -73,6 +80,10 @@ class Post(Result):
     attachments: list[PostAttachment]
     metadata: dict[str, Any]
     created_at: int
+    untrusted: bool = False
+    """A stranger wrote it on another tracker."""
+    external_id: str | None = None
+    """Its id there, if it was imported."""
 
 
 class Posted(Result):
@@ -111,7 +122,8 @@ RECIPIENTS_ARE_MEMBERS = Guard(
 
 POST = json_object(
     "p",
-    "id number author body created_at",
+    "id number author body created_at external_id",
+    untrusted=json_bool("p.untrusted"),
     thread_id="(SELECT id FROM thread WHERE number = p.thread)",
     reply_to="(SELECT id FROM post WHERE number = p.reply_to)",
     to="json(p.recipients)",
@@ -119,6 +131,12 @@ POST = json_object(
     metadata="json(p.metadata)",
 )
 THIS_POST = "FROM post p WHERE p.id = :post_id"
+_CAUSE = """(
+    SELECT min(seq) FROM journal WHERE subject = coalesce(
+        (SELECT id FROM post WHERE number = p.reply_to),
+        (SELECT id FROM thread WHERE number = p.thread)
+    )
+)"""
 NEW_POST = f"json((SELECT {POST} {THIS_POST}))"
 
 
@@ -155,15 +173,28 @@ def write_post(
         metadata=to_json(metadata),
         body=message.body,
     )
-    cause = """(
-        SELECT min(seq) FROM journal WHERE subject = coalesce(
-            (SELECT id FROM post WHERE number = p.reply_to),
-            (SELECT id FROM thread WHERE number = p.thread)
-        )
-    )"""
-    batch.record("post.created", "p.id", POST, THIS_POST, parent=cause)
+    batch.record("post.created", "p.id", POST, THIS_POST, parent=_CAUSE)
     if message.to or to != ":to":
         note_mentions(batch, THIS_POST)
+
+
+def copy_posts(batch: WriteBatch, thread: str, posts: list[dict[str, Any]]) -> None:
+    """Each has an `external_id`, a `body` and `untrusted`. Any that is there is left out."""
+    batch.bind(copies=to_json([each | {"id": new_id("pst")} for each in posts]))
+    batch.run(f"""
+        INSERT INTO post (
+            id, thread, opens, author, created_at, recipients, attachments, metadata, body,
+            untrusted, external_id
+        )
+        SELECT value ->> 'id', h.number, h.posts = 0 AND n.key = 0, @agent, @now, '[]', '[]',
+            '{{}}', value ->> 'body', value ->> 'untrusted', value ->> 'external_id'
+        FROM thread h CROSS JOIN json_each(:copies) n
+        WHERE h.number = {thread} AND value ->> 'external_id' NOT IN (
+            SELECT external_id FROM post WHERE thread = {thread} AND external_id NOT NULL
+        )
+    """)
+    copied = "FROM json_each(:copies) CROSS JOIN post p ON p.id = value ->> 'id'"
+    batch.record("post.created", "p.id", POST, copied, parent=_CAUSE)
 
 
 @operation("POST /v1/threads/{thread}/posts", role=Role.MEMBER, status=201, for_attempts=True)

@@ -73,7 +73,9 @@ HIT = json_object(
     title="coalesce(t.title, h.title, e.summary)",
     thread_id="h.id",
     thread_number="h.number",
-    untrusted="coalesce(t.untrusted, false)",
+    untrusted="""coalesce(
+        t.untrusted, p.untrusted, (SELECT untrusted FROM post WHERE thread = h.number AND opens), 0
+    )""",
 )
 RECORDS = """
     LEFT JOIN task t ON t.number = iif(found.number % 4 = 0, found.number / 4, NULL)

@@ -8,7 +8,7 @@ from tallyboard.board.landing.lander import (
     MAX_BATCH,
     AsLander,
     act_as_lander,
-    all_may_land,
+    all_are,
     note_landings,
     under_way,
 )
@@ -16,7 +16,7 @@ from tallyboard.board.landing.reverts import reopen_reverted
 from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.board.tasks import states
 from tallyboard.board.tasks.gates import end_lapsed_gates
-from tallyboard.board.tasks.queueing import APPROVED_BY, APPROVER, WEIGHT
+from tallyboard.board.tasks.queueing import APPROVED_BY, APPROVER, MAY_LAND, WEIGHT
 from tallyboard.board.tasks.reports import CheckRun, stored
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import CommitHash, Request, Result, Word, to_json
@@ -82,7 +82,9 @@ NONE_IS_UNSETTLED = Guard(
     f"NOT EXISTS (SELECT 1 {UNSETTLED})",
     refuse("CONFLICT", "{project} has a candidate that is not settled. Settle that one first."),
 )
-ALL_MAY_LAND = all_may_land(f"FROM {_CHANGES}", f"(NOT n.protected OR {WEIGHT} = {APPROVER})")
+ALL_MAY_LAND = all_are(
+    f"FROM {_CHANGES}", f"{MAY_LAND} AND (NOT n.protected OR {WEIGHT} = {APPROVER})"
+)
 IS_UNSETTLED = Guard(
     f"(SELECT c.id {UNSETTLED}) = :candidate",
     refuse("CONFLICT", "{candidate} is not an unsettled candidate of {project}."),
@@ -146,8 +148,10 @@ def settle_candidate(batch: WriteBatch, request: SettleCandidate) -> Answer[Land
 
 
 def mark_landed(batch: WriteBatch, deliveries: str) -> None:
+    """One that landed in another way than through its pull request no longer names that."""
     batch.run(f"""
-        UPDATE landing SET state = 'landed', lander = @agent, cause = NULL, notes = NULL
+        UPDATE landing SET state = 'landed', lander = @agent, cause = NULL, notes = NULL,
+            pull = iif(pull ->> 'merged_head' NOT NULL, pull, NULL)
         WHERE delivery IN ({deliveries})
     """)
     states.accept_landed(batch, deliveries)

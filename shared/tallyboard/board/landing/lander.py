@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from tallyboard.board.duties.duties import HOLDS_DUTY
 from tallyboard.board.projects.keys import PROJECT_KEY, OneProject
-from tallyboard.board.tasks.queueing import MAY_LAND, landing
+from tallyboard.board.tasks.queueing import MAY_BE_OFFERED, MAY_LAND, landing
 from tallyboard.core.kernel.batches import WriteBatch
 from tallyboard.core.kernel.fields import Count, Word, unique
 from tallyboard.core.store.guards import Guard, finds_none, refuse
@@ -37,11 +37,11 @@ def act_as_lander(batch: WriteBatch, request: AsLander) -> None:
     batch.require(HOLDS_DUTY)
 
 
-def all_may_land(ids: str, also: str = "true") -> Guard:
-    """`ids` is a FROM clause whose `n.id` names deliveries."""
+def all_are(ids: str, free: str) -> Guard:
+    """`ids` is a FROM clause whose `n.id` names deliveries, and `free` a condition on each."""
     return finds_none(
         f"""SELECT n.id {ids} WHERE NOT EXISTS (
-            SELECT 1 {IN_PROJECT} AND d.id = n.id AND {MAY_LAND} AND {also}
+            SELECT 1 {IN_PROJECT} AND d.id = n.id AND {free}
                 AND {landing("state")} IS NOT 'pushing'
         )""",
         refuse("CONFLICT", "The delivery {detail} is not free to land. Read the queue again."),
@@ -51,7 +51,9 @@ def all_may_land(ids: str, also: str = "true") -> Guard:
 def find_queued(batch: WriteBatch, request: OnDelivery) -> None:
     act_as_lander(batch, request)
     batch.bind(delivery_id=request.delivery_id)
-    batch.require(all_may_land("FROM (SELECT :delivery_id AS id) n"))
+    batch.require(
+        all_are("FROM (SELECT :delivery_id AS id) n", f"({MAY_LAND} OR {MAY_BE_OFFERED})")
+    )
 
 
 def note_landings(batch: WriteBatch, source: str, **values: str) -> None:

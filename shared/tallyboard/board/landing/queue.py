@@ -30,6 +30,8 @@ class StartLanding(OneProject):
     """Such as `origin/main`."""
     review: Literal["human", "agent"] = "human"
     """With `agent`, a session's verdict counts too."""
+    mode: Literal["push", "pull-request"] = "push"
+    """With `pull-request` the queue stays empty, since a forge merges."""
 
 
 class QueuedChange(Result):
@@ -56,6 +58,7 @@ class QueuedChange(Result):
 class MergeQueue(Result):
     lands_on: str | None
     review: str | None
+    mode: str | None = None
     lander: str | None
     candidate: candidates.LandingCandidate | None
     """A push whose outcome is not known yet."""
@@ -66,8 +69,9 @@ class MergeQueue(Result):
     """Work that was approved, returned and delivered again, for a lander to compare."""
 
 
-def _changes(which: str, **more: str) -> str:
-    change = json_object(
+def change_json(**more: str) -> str:
+    """A `QueuedChange`, of the delivery `d` and its task `t`."""
+    return json_object(
         "d",
         "fence agent base",
         delivery_id="d.id",
@@ -80,13 +84,18 @@ def _changes(which: str, **more: str) -> str:
         weight=WEIGHT,
         **more,
     )
-    return json_array(change, f"{which} ORDER BY t.priority, d.number LIMIT {MAX_LISTED}")
+
+
+def _changes(which: str, **more: str) -> str:
+    order = f"ORDER BY t.priority, d.number LIMIT {MAX_LISTED}"
+    return json_array(change_json(**more), f"{which} {order}")
 
 
 _DELIVERED = f"{DELIVERED_TO_LAND} AND j.key = {PROJECT_KEY}"
 _QUEUE = json_object(
     lands_on=f"(SELECT lands_on FROM project WHERE key = {PROJECT_KEY})",
     review=f"(SELECT land_review FROM project WHERE key = {PROJECT_KEY})",
+    mode=f"(SELECT land_mode FROM project WHERE key = {PROJECT_KEY})",
     lander=HOLDER,
     candidate=f"json((SELECT {candidates.CANDIDATE} {candidates.UNSETTLED}))",
     total=f"(SELECT count(*) {_DELIVERED} AND {MAY_LAND})",
@@ -104,7 +113,7 @@ _QUEUE = json_object(
 def start_landing(batch: WriteBatch, request: StartLanding) -> Answer[Project]:
     """Record that a project lands. From now on, approving a commit queues it."""
     use_project(batch, request.project)
-    set_base(batch, request.base, request.review)
+    set_base(batch, request.base, request.review, request.mode)
     return THE_PROJECT
 
 
@@ -117,7 +126,7 @@ def stop_landing(batch: WriteBatch, request: OneProject) -> Answer[Project]:
     batch.bind(project=request.project)
     batch.require(project_exists("NOT_FOUND"))
     candidates.abandon(batch)
-    set_base(batch, None, None)
+    set_base(batch, None, None, None)
     return THE_PROJECT
 
 

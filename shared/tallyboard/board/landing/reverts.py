@@ -23,7 +23,11 @@ class RevertTask(OneTask):
 
 HAS_LANDED = rule(
     f"{landing('candidate', result_of('t'))} NOT NULL",
-    refuse("CONFLICT", "The queue has not landed task {task}, so it has no commit to revert."),
+    refuse(
+        "CONFLICT",
+        "The queue has not landed task {task}, so it has no commit to revert. Revert a pull "
+        "request on its forge.",
+    ),
 )
 _UNDER_WAY = f"""(
     SELECT number FROM task WHERE number = {landing("reverted_by", result_of("t"))}

@@ -96,7 +96,8 @@ _THREAD = json_object(
 )
 _POST = json_object(
     "t",
-    "id number author body created_at",
+    "id number author body created_at external_id",
+    untrusted=json_bool("t.untrusted"),
     thread_id=_id_of("thread", "t.thread"),
     reply_to=_id_of("post", "t.reply_to"),
     to="json(t.recipients)",

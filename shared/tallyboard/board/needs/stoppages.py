@@ -119,7 +119,10 @@ STOPPAGES = (
     on_task(
         "paused",
         held("stopped"),
-        "'It was stopped.'",
+        """coalesce((
+            SELECT url || ' was closed without being merged.' FROM pull
+            WHERE task = t.number AND state = 'closed'
+        ), 'It was stopped.')""",
         "tally resume {task}",
         since=last_lease("ended_at"),
     ),

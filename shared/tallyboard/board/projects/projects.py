@@ -33,6 +33,7 @@ class Project(Result):
     lands_on: str | None = None
     """The base that its approved work lands on."""
     land_review: str | None = None
+    land_mode: str | None = None
 
 
 class ProjectPage(Page[Project]):
@@ -50,7 +51,7 @@ class PutProject(Request):
 
 PROJECT = json_object(
     "p",
-    "key display_name description repo created_at paused_at lands_on land_review",
+    "key display_name description repo created_at paused_at lands_on land_review land_mode",
     aliases=json_array("alias", "FROM project_alias WHERE project = p.key ORDER BY alias"),
 )
 THIS_PROJECT = f"FROM project p WHERE p.key = {PROJECT_KEY}"
@@ -81,17 +82,19 @@ def set_paused(batch: WriteBatch, paused: bool, notes: str | None = None) -> Non
     )
 
 
-def set_base(batch: WriteBatch, base: str | None, review: str | None) -> None:
+def set_base(batch: WriteBatch, base: str | None, review: str | None, mode: str | None) -> None:
     """With no base, the project does not land."""
     batch.run(
         f"""
-        UPDATE project SET lands_on = :lands_on, land_review = :land_review
-        WHERE key = {PROJECT_KEY} AND (lands_on, land_review) IS NOT (:lands_on, :land_review)
+        UPDATE project SET lands_on = :lands_on, land_review = :land_review, land_mode = :land_mode
+        WHERE key = {PROJECT_KEY}
+            AND (lands_on, land_review, land_mode) IS NOT (:lands_on, :land_review, :land_mode)
         """,
         lands_on=base,
         land_review=review,
+        land_mode=mode,
     )
-    body = json_object("p", "key lands_on land_review")
+    body = json_object("p", "key lands_on land_review land_mode")
     batch.record("project.edited", "'project:' || p.key", body, f"{THIS_PROJECT} AND changes()")
 
 

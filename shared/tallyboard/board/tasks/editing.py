@@ -1,6 +1,6 @@
 """Editing a task's fields."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import create_model
 
@@ -91,6 +91,12 @@ def edit_task(batch: WriteBatch, request: EditTask) -> Answer[TaskDetails]:
         raise TallyError("INVALID_BODY", "There is nothing to change. Send at least one field.")
     if batch.by_guest:
         guests.check_fields(given)
+    edit(batch, given)
+    return answer_details(batch)
+
+
+def edit(batch: WriteBatch, given: dict[str, Any]) -> None:
+    """`given` holds fields of `EditTask`, for `@task`."""
     end_lapsed_lease(batch)
     bind_fields(batch, given)
     check_links(batch, given)
@@ -99,8 +105,8 @@ def edit_task(batch: WriteBatch, request: EditTask) -> Answer[TaskDetails]:
         batch.require(MAY_CHANGE_REVIEWER)
     if given.keys() & {"external_id", "project"}:
         batch.require(rule(_has_no_twin(given), _TWIN))
-    use_project(batch, request.project)
-    if request.visibility == "team":
+    use_project(batch, given.get("project"))
+    if given.get("visibility") == "team":
         end_leases(batch, "l.task = @task AND l.by_guest", "ended", "The task is no longer public.")
 
     draft = given.pop("draft", None)
@@ -112,4 +118,3 @@ def edit_task(batch: WriteBatch, request: EditTask) -> Answer[TaskDetails]:
         (unpublish if draft else publish)(batch)
     if given.keys() & {"depends_on", "group", "reviewer"}:
         states.accept_finished_groups(batch, "@task")
-    return answer_details(batch)

@@ -8,7 +8,7 @@ from tallyboard.board.tasks.access import rule
 from tallyboard.board.tasks.fields import STORED
 from tallyboard.board.tasks.status import HELD, STATUS, WITH_LEASE
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.batches import WriteBatch, json_object
+from tallyboard.core.kernel.batches import WriteBatch, json_bool, json_object
 from tallyboard.core.store.guards import Guard, refuse
 
 MAX_SLOTS = 8
@@ -46,11 +46,11 @@ HAS_A_SLOT_TO_REOPEN = replace(
 )
 
 
-def mark_untrusted(batch: WriteBatch) -> None:
+def mark_untrusted(batch: WriteBatch, mark: bool = True) -> None:
     """A guest's notes on its task reach other agents, as the task's own text does."""
-    batch.run("UPDATE task SET untrusted = true WHERE number = @task AND NOT untrusted")
+    batch.run(f"UPDATE task SET untrusted = {mark} WHERE number = @task AND untrusted != {mark}")
     changed = "FROM task t WHERE t.number = @task AND changes()"
-    batch.record("task.edited", "t.id", json_object(untrusted="json('true')"), changed)
+    batch.record("task.edited", "t.id", json_object(untrusted=json_bool("t.untrusted")), changed)
 
 
 def leases_held_by(agent: str) -> str:

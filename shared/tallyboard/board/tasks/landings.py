@@ -12,7 +12,8 @@ _LANDED = {
     "checked_by": "c.checked_by",
     "approved_by": "g.approved_by",
     "lander": "g.lander",
-    "by_hand": json_bool("g.state = 'landed' AND g.candidate IS NULL"),
+    "by_hand": json_bool("g.state = 'landed' AND g.candidate IS NULL AND g.pull IS NULL"),
+    "pull_request": "json(g.pull)",
 }
 _ITS_CANDIDATE = "LEFT JOIN candidate c ON c.number = g.candidate"
 

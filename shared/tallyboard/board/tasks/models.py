@@ -74,6 +74,20 @@ class Usage(Result):
     cost_usd: float | None = None
 
 
+class PullRequest(Result):
+    """What a forge said, as the lander reported it."""
+
+    number: int
+    url: str
+    merged_head: str | None = None
+    """The branch's commit that was merged. No check is known to have run on the merged tree."""
+    merged_by: str | None = None
+    approved_by: list[str] = Field(default_factory=list)
+    """The accounts that had approved `merged_head`."""
+    checks: dict[str, str] = Field(default_factory=dict)
+    """Each check of `merged_head`: `passed`, `failed` or `pending`."""
+
+
 class Landing(Result):
     state: str
     """`waiting` for approval, `queued`, `testing`, `landed` or `returned`."""
@@ -97,6 +111,7 @@ class Landing(Result):
     """The lander found it on the base already, at `commit`, and ran no check."""
     reverted_by: int | None = None
     """The task that reverts it."""
+    pull_request: PullRequest | None = None
 
 
 class Delivery(Result):

@@ -40,7 +40,12 @@ def landing(column: str, delivery: str = "d.number") -> str:
 
 WEIGHT_NEEDED = f"coalesce({landing('weight_needed')}, {AUTO_OR_AGENT})"
 QUEUED = f"d.pending AND {MUST_LAND} AND NOT d.untrusted AND {WEIGHT} >= {WEIGHT_NEEDED}"
-MAY_LAND = f"{QUEUED} AND {ungated()} AND NOT {PAUSED}"
+BY_PULL_REQUEST = "(SELECT land_mode FROM project WHERE key = t.project) IS 'pull-request'"
+MAY_LAND = f"{QUEUED} AND {ungated()} AND NOT {PAUSED} AND NOT {BY_PULL_REQUEST}"
+MAY_BE_OFFERED = f"""d.pending AND {MUST_LAND} AND {BY_PULL_REQUEST} AND NOT d.untrusted
+    AND {ungated()} AND NOT {PAUSED}
+    AND (coalesce({landing("cause")}, 'referred') = 'referred' OR {WEIGHT} >= {WEIGHT_NEEDED})"""
+"""In a pull request, where it is reviewed. So it needs no approval, unless it has been held."""
 ITS_DELIVERY = "delivery d ON d.task = t.number AND d.fence = t.fence"
 IS_QUEUED = f"""EXISTS (
     SELECT 1 FROM delivery d WHERE d.task = t.number AND d.fence = t.fence AND {QUEUED}
@@ -57,7 +62,7 @@ LAST_APPROVED = f"""(
 )"""
 """The delivery that `d` does again, if that was approved and returned, with no verdict since."""
 IS_REDONE = f"""d.pending AND {MUST_LAND} AND NOT d.untrusted AND {LAST_APPROVED} NOT NULL
-    AND {landing("delivery")} IS NULL AND NOT {WEIGHT}"""
+    AND {landing("delivery")} IS NULL AND NOT {WEIGHT} AND NOT {BY_PULL_REQUEST}"""
 """A lander has yet to compare it with that one."""
 
 DELIVERED_TO_LAND = f"""

@@ -97,14 +97,14 @@ def accept(
 
 def accept_landed(batch: WriteBatch, deliveries: str) -> None:
     """Accept the tasks of deliveries that have landed. The verdict is that of whoever approved."""
-    approver = landing("approved_by")
+    approver = landing("approved_by")  # With a pull request and none, the forge's word is reported.
     notes = f"(SELECT notes FROM approval WHERE delivery = d.number AND agent = {approver})"
     _mark_accepted(
         batch,
         f"FROM delivery d CROSS JOIN task t ON t.number = d.task WHERE d.number IN ({deliveries})",
         parent="d.seq",
         actor=f"coalesce({approver}, @agent)",
-        by=f"iif({approver} IS NULL, 'auto', 'review')",
+        by=f"iif({approver} NOT NULL, 'review', iif({landing('pull')} NOT NULL, 'report', 'auto'))",
         delivery_id="d.id",
         notes=notes,
         own_work=json_bool(f"d.agent = {approver}"),
@@ -112,8 +112,9 @@ def accept_landed(batch: WriteBatch, deliveries: str) -> None:
     )
     tasks = f"SELECT task FROM delivery WHERE number IN ({deliveries})"
     batch.run(f"""
-        UPDATE delivery AS d SET verdict = 'accepted', verdict_by = {approver},
-            verdict_notes = {notes}, pending = false
+        UPDATE delivery AS d SET verdict = 'accepted', pending = false, fresh = false,
+            verdict_by = coalesce({approver}, iif({landing("pull")} NOT NULL, @agent, NULL)),
+            verdict_notes = {notes}
         WHERE number IN ({deliveries})
     """)
     batch.run(f"UPDATE delivery SET pending = false WHERE task IN ({tasks}) AND pending")

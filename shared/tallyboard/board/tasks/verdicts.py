@@ -134,9 +134,17 @@ def reject_task(batch: WriteBatch, request: RejectTask) -> Answer[Task]:
     if batch.by_guest:
         batch.require(guests.HAS_A_SLOT_TO_REOPEN)
         guests.mark_untrusted(batch)
-    batch.bind(notes=request.notes, fresh=request.fresh)
+    reject(batch, delivery, request.notes, request.fresh)
+    return answer_task(batch)
+
+
+def reject(
+    batch: WriteBatch, delivery: str, notes: str, fresh: bool = False, is_free: bool = False
+) -> None:
+    changes = "status = 'open'" if is_free else after_failure("d.by_guest", "@now")
+    batch.bind(notes=notes, fresh=fresh)
     batch.run(f"""
-        UPDATE task AS t SET {after_failure("d.by_guest", "@now")}
+        UPDATE task AS t SET {changes}
         FROM delivery d
         WHERE d.number = {delivery} AND t.number = d.task AND t.status = 'delivered'
             AND t.fence = d.fence
@@ -151,4 +159,3 @@ def reject_task(batch: WriteBatch, request: RejectTask) -> Answer[Task]:
     body = json_object("t", STATE, delivery_id="d.id", agent="d.agent", **said)
     source = f"FROM delivery d CROSS JOIN task t ON t.number = d.task WHERE d.number = {delivery}"
     batch.record("task.rejected", "t.id", body, source, parent="d.seq")
-    return answer_task(batch)

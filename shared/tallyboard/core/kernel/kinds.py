@@ -40,6 +40,7 @@ Kind = Literal[
     "delivery.trusted",
     "candidate.recorded",
     "candidate.settled",
+    "pull.offered",
     "artifact.stored",
     "plan.created",
     "plan.edited",

@@ -32,6 +32,8 @@ class Operation(Generic[Q, R]):
     for_attempts: bool
     """It changes something, and an attempt's key may call it all the same."""
     build: Callable[[WriteBatch, Q], Answer[R]]
+    tag: str | None = None
+    """The subject that the reference lists it under, if not its folder's."""
 
     @property
     def name(self) -> str:
@@ -39,7 +41,7 @@ class Operation(Generic[Q, R]):
 
     @property
     def subject(self) -> str:
-        return self.build.__module__.split(".")[2]
+        return self.tag or self.build.__module__.split(".")[2]
 
     @property
     def doc(self) -> str:
@@ -96,13 +98,14 @@ def operation(
     repeatable: bool = False,
     streams: bool = False,
     for_attempts: bool = False,
+    tag: str | None = None,
 ) -> Callable[[Callable[[WriteBatch, Q], Answer[R]]], Operation[Q, R]]:
     """Declare a function of `(batch, request)` as the operation at `route`, "METHOD /path"."""
 
     def declare(build: Callable[[WriteBatch, Q], Answer[R]]) -> Operation[Q, R]:
         method, path = route.split()
         traits = issues_key, repeatable, streams, for_attempts
-        declared = Operation(method, path, role, status, *traits, build)
+        declared = Operation(method, path, role, status, *traits, build, tag)
         DECLARED.append(declared)
         return declared
 

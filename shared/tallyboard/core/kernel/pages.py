@@ -70,14 +70,15 @@ def page(
         return {"items": [item for _, item in kept], "next_cursor": next_cursor, **extra}
 
     # Rows past the size limit come without their item, to show that there are more.
+    # `rows` comes first, since SQLite's parser cannot go very deep.
     sql = f"""(
+        WITH found AS MATERIALIZED ({rows})
         SELECT json_group_array(json_array(
             number, iif(total <= {MAX_PAGE_BYTES} OR total = size, json(item), NULL)
         ))
         FROM (
             SELECT *, sum(size) OVER (ORDER BY number {"DESC" if newest_first else "ASC"}) AS total
-            FROM (WITH found AS MATERIALIZED ({rows})
-                SELECT number, item, length(CAST(item AS BLOB)) AS size FROM found)
+            FROM (SELECT number, item, length(CAST(item AS BLOB)) AS size FROM found)
         )
     )"""
     return Answer(model, sql, cut)

@@ -108,7 +108,9 @@ CREATE TABLE project (
     -- The base that its approved work lands on, such as origin/main. NULL if it does not land.
     lands_on TEXT,
     -- Whose approval counts there: human or agent.
-    land_review TEXT
+    land_review TEXT,
+    -- How its work lands: push or pull-request. NULL if it does not land.
+    land_mode TEXT
 ) STRICT;
 CREATE INDEX project_landing ON project (key) WHERE lands_on IS NOT NULL;
 
@@ -420,7 +422,11 @@ CREATE TABLE post (
     recipients TEXT NOT NULL,
     attachments TEXT NOT NULL,
     metadata TEXT NOT NULL,
-    body TEXT NOT NULL
+    body TEXT NOT NULL,
+    -- A stranger wrote it on another tracker.
+    untrusted INTEGER NOT NULL DEFAULT 0,
+    -- What it is called on that tracker, so that it is imported once.
+    external_id TEXT
 ) STRICT;
 CREATE INDEX post_by_thread ON post (thread);
 -- Who takes part in a thread.
@@ -894,7 +900,9 @@ CREATE TABLE landing (
     commit_id TEXT,
     changes_sha256 TEXT,  -- The artifact that shows what changed since the last approval.
     cause TEXT,
-    notes TEXT
+    notes TEXT,
+    -- JSON: the pull request that it was offered in, and what the forge said when that was merged.
+    pull TEXT
 ) STRICT;
 CREATE INDEX landing_under_way ON landing (state) WHERE state = 'testing' OR state = 'pushing';
 CREATE INDEX landing_by_commit ON landing (commit_id) WHERE state = 'landed';
@@ -937,3 +945,20 @@ CREATE TABLE mention (
     seq INTEGER NOT NULL,  -- The post's journal row.
     PRIMARY KEY (agent, thread)
 ) STRICT, WITHOUT ROWID;
+
+-- What an importer last saw of a task's issue, so that it can tell whose change a difference is.
+CREATE TABLE origin (
+    task INTEGER PRIMARY KEY REFERENCES task,
+    memo TEXT NOT NULL
+) STRICT;
+
+-- A task's pull request on a forge.
+CREATE TABLE pull (
+    task INTEGER PRIMARY KEY REFERENCES task,
+    state TEXT NOT NULL,  -- open; closed, with its task unfinished; or done.
+    number INTEGER NOT NULL,
+    url TEXT NOT NULL,
+    delivery INTEGER NOT NULL REFERENCES delivery,  -- The latest that its branch was given.
+    heard TEXT NOT NULL  -- JSON: the ids of the reviews and comments that an agent has been sent.
+) STRICT;
+CREATE INDEX pull_watched ON pull (task) WHERE state != 'done';

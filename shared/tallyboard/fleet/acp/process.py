@@ -117,7 +117,7 @@ class AgentProcess(ExitStack):
         process = self._process
         if process.stdin:
             process.stdin.close()
-        await self._exit()
+        await self._exit(CANCEL_SECONDS)  # It saves its session as it ends.
         self.has_ended_by_itself = process.returncode == 0
         signal_group(self._group, signal.SIGTERM)
         await self._exit()
@@ -131,7 +131,7 @@ class AgentProcess(ExitStack):
         await asyncio.sleep(0)
         self._errors.finish()
 
-    async def _exit(self) -> None:
-        until = time.monotonic() + GRACE_SECONDS
+    async def _exit(self, seconds: float = GRACE_SECONDS) -> None:
+        until = time.monotonic() + seconds
         while self._process.returncode is None and time.monotonic() < until:
             await asyncio.sleep(0.01)

@@ -20,7 +20,7 @@ def tasks_of(stack: Sequence[Squash]) -> str:
     return f"task{'s' * (len(stack) > 1)} {', '.join(str(each.change.task) for each in stack)}"
 
 
-def _notes(text: str) -> str:
+def as_notes(text: str) -> str:
     return inert(text.encode(errors="replace").decode())[:MAX_REASON]
 
 
@@ -33,45 +33,48 @@ class Reporter:
     say: Callable[[str], None]
 
     @property
-    def _duty(self) -> dict[str, Any]:
+    def duty(self) -> dict[str, Any]:
         return {"project": self.project, "fence": self.fence}
 
     def _tell(self, change: QueuedChange, news: str) -> None:
-        self.say(f"Task {change.task} " + _notes(news).replace("\n", "\n    "))
+        self.say(f"Task {change.task} " + as_notes(news).replace("\n", "\n    "))
 
     def testing(self, stack: Sequence[Squash]) -> None:
-        self.client.mark_testing(**self._duty, deliveries=[x.change.delivery_id for x in stack])
+        self.client.mark_testing(**self.duty, deliveries=[x.change.delivery_id for x in stack])
         if stack:
             self.say(f"Testing {tasks_of(stack)}.")
 
     def hold(self, change: QueuedChange, cause: Literal["protected", "empty"], why: str) -> None:
         delivery = change.delivery_id
         self.client.hold_delivery(
-            **self._duty, delivery_id=delivery, cause=cause, notes=_notes(why)
+            **self.duty, delivery_id=delivery, cause=cause, notes=as_notes(why)
         )
         self._tell(change, f"waits. {why}")
+
+    def leave_for_the_next_attempt(self, change: QueuedChange) -> None:
+        """Whoever made the commit, it goes on the task's branch."""
+        branch = self.workspaces.branch_of(change.task, change.task_id)
+        branch.save(change.fence, change.commit)
+        branch.push(change.fence, change.commit)
 
     def send_back(
         self, change: QueuedChange, cause: Literal["conflict", "check"], why: str
     ) -> None:
-        """Whoever made the commit, it goes on the task's branch, for the next attempt."""
-        branch = self.workspaces.branch_of(change.task, change.task_id)
-        branch.save(change.fence, change.commit)
-        branch.push(change.fence, change.commit)
+        self.leave_for_the_next_attempt(change)
         self.client.return_delivery(
-            **self._duty, delivery_id=change.delivery_id, cause=cause, notes=_notes(why)
+            **self.duty, delivery_id=change.delivery_id, cause=cause, notes=as_notes(why)
         )
         self._tell(change, f"goes back to an agent. {why}")
 
     def merged(self, change: QueuedChange, commit: str) -> None:
-        self.client.report_merged(**self._duty, delivery_id=change.delivery_id, commit=commit)
+        self.client.report_merged(**self.duty, delivery_id=change.delivery_id, commit=commit)
         self._remove_branches([change])
         self._tell(change, f"is on {self.workspaces.base} already, and is accepted.")
 
     def compared(self, change: QueuedChange, diff: bytes) -> None:
         content, encoding = encode(diff)
         self.client.compare_delivery(
-            **self._duty, delivery_id=change.delivery_id, content=content, encoding=encoding
+            **self.duty, delivery_id=change.delivery_id, content=content, encoding=encoding
         )
         news = "has changed, and needs a new approval." if diff else "keeps its approval."
         self._tell(change, news)
@@ -86,7 +89,7 @@ class Reporter:
             for each in stack
         ]
         return self.client.record_candidate(
-            **self._duty,
+            **self.duty,
             onto=onto,
             changes=changes,
             tree=stack[-1].tree,
@@ -95,7 +98,7 @@ class Reporter:
         )
 
     def settle(self, candidate: LandingCandidate, landed: bool) -> None:
-        self.client.settle_candidate(**self._duty, candidate=candidate.id, landed=landed)
+        self.client.settle_candidate(**self.duty, candidate=candidate.id, landed=landed)
 
     def landed(self, stack: Sequence[Squash]) -> None:
         for each in stack:

@@ -84,9 +84,9 @@ class Round:
                 workspaces.tidy(reporter.client, everywhere=True)
             return landed
         rules = rules_of(self.base, tip := self.base.last_seen())
-        if (queue.lands_on, queue.review) != (str(self.base), rules.review):
+        if (queue.lands_on, queue.review, queue.mode) != (str(self.base), rules.review, rules.mode):
             reporter.client.start_landing(
-                project=reporter.project, base=str(self.base), review=rules.review
+                project=reporter.project, base=str(self.base), review=rules.review, mode=rules.mode
             )
             return False
         for ticket in self.pusher.tickets():

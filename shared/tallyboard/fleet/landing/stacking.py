@@ -36,7 +36,7 @@ class Merge(NamedTuple):
     conflicts: list[str]
 
 
-def _merge_trees(git: Git, ours: str, theirs: str) -> Merge:
+def merge_trees(git: Git, ours: str, theirs: str) -> Merge:
     options = "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"
     try:
         return Merge(git.names("merge-tree", *options, ours, theirs)[0], [])
@@ -82,32 +82,45 @@ class Stacker:
     def merge(self, head: str, change: QueuedChange) -> Merge:
         """What the reviewer saw is the change. Commits under it that the base dropped stay out."""
         if base := self.stray_base(change):
-            head = self._commit(f"{head}^{{tree}}", base, "The base, as if it followed this")
-        return _merge_trees(self.repository.git, head, change.commit)
+            head = self.commit(f"{head}^{{tree}}", [base], "The base, as if it followed this")
+        return merge_trees(self.repository.git, head, change.commit)
 
     def squash(self, head: str, change: QueuedChange, tree: str, is_protected: bool) -> Squash:
-        return Squash(change, self._commit(tree, head, _message(change)), tree, is_protected)
+        return Squash(change, self.commit(tree, [head], message_of(change)), tree, is_protected)
 
     def signed(self, stack: Sequence[Squash]) -> list[Squash]:
-        """With the user's signature, if git is set to sign. Only what is tested gets one."""
-        if self.repository.git.ask("config", "--type=bool", "commit.gpgSign") != "true":
+        """Only what is tested gets a signature."""
+        if not self._signs:
             return list(stack)
         head, signed = self.tip, []
         for each in stack:
-            try:
-                head = self._commit(each.tree, head, _message(each.change), "--gpg-sign")
-            except GitFailed as failure:
-                said = failure.details.get("said")
-                raise MachineFault(f"commit.gpgSign is on, and git cannot sign: {said}") from None
+            head = self.for_others(each.tree, [head], message_of(each.change))
             signed.append(replace(each, commit=head))
         return signed
 
-    def _commit(self, tree: str, parent: str, message: str, signing: str = "--no-gpg-sign") -> str:
-        words = "-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing, "-p", parent, tree
-        return self.repository.git(*words, stdin=message.encode(), **self.repository.identity)
+    @cached_property
+    def _signs(self) -> bool:
+        return self.repository.git.ask("config", "--type=bool", "commit.gpgSign") == "true"
+
+    def for_others(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """A commit with the user's signature, if git is set to sign."""
+        if not self._signs:
+            return self.commit(tree, parents, message)
+        try:
+            return self.commit(tree, parents, message, "--gpg-sign")
+        except GitFailed as failure:
+            said = failure.details.get("said")
+            raise MachineFault(f"commit.gpgSign is on, and git cannot sign: {said}") from None
+
+    def commit(
+        self, tree: str, parents: Sequence[str], message: str, signing: str = "--no-gpg-sign"
+    ) -> str:
+        words = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing]
+        words += [word for parent in parents for word in ("-p", parent)]
+        return self.repository.git(*words, tree, stdin=message.encode(), **self.repository.identity)
 
 
-def _message(change: QueuedChange) -> str:
+def message_of(change: QueuedChange) -> str:
     trailers = {
         "Task": change.task_id,
         "Agent": change.agent,

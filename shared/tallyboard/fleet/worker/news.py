@@ -53,7 +53,11 @@ class News:
             found += [(f"# The task has been edited: {now.title}", now.body)]
             found += [("## Acceptance criterion", now.acceptance or "")]
         self.last_post = max([self.last_post, *(post.number for post in posts)])
-        found += [(f"# A new comment from {post.author}", post.body) for post in posts]
+        found += [
+            (f"# A new comment from {post.author}", post.body)
+            for post in posts
+            if not post.untrusted
+        ]
         inputs = [Input(str(place), text) for place, (_, text) in enumerate(found)]
         kept = admit(inputs, self.max_tokens).texts if found else {}
         return [(found[int(place)][0], text) for place, text in kept.items()]

@@ -33,8 +33,8 @@ WHY = {
     "answered": "A person has answered what the last attempt asked. Go on as they say.",
     "interrupted": "An earlier attempt was interrupted.",
     "conflict": "The delivered work conflicts with what has landed since.",
-    "landing_failed": "The delivered work failed the check together with what has landed since. "
-    "Read the output under Earlier deliveries.",
+    "landing_failed": "The delivered work failed a check together with what has landed since, or "
+    "in its pull request. Read the output under Earlier deliveries.",
 }
 CONTINUES = "The work so far is in this folder, up to date with the base. Continue from it."
 CONFLICTS = (

@@ -47,13 +47,15 @@ class TaskBranch:
         return self.repository.refs(self.head, f"{ATTEMPTS}/{self.name}", f"{FETCHED}/{self.name}")
 
     def attempts(self, refs: dict[str, Ref]) -> dict[int, str]:
-        """Each attempt's commit, by fence. This machine's own is never older than the remote's."""
-        return {
-            int(fence): ref.commit
-            for place in (FETCHED, ATTEMPTS)
-            for name, ref in refs.items()
-            if (fence := name.removeprefix(f"{place}/{self.name}/")).isdecimal()
-        }
+        """Each attempt's commit, by fence: this machine's, unless the remote's has added to it."""
+        found: dict[int, str] = {}
+        for place in ATTEMPTS, FETCHED:
+            for name, ref in refs.items():
+                if (fence := name.removeprefix(f"{place}/{self.name}/")).isdecimal():
+                    own = found.get(int(fence))
+                    if not own or self.repository.git.reaches(ref.commit, own):
+                        found[int(fence)] = ref.commit
+        return found
 
     def take_over(self, fence: int, starts_after: int) -> tuple[str | None, bool]:
         """The work to continue, and whether the branch is free to be checked out.

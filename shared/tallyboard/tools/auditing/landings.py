@@ -22,6 +22,17 @@ def landing_findings(landing: dict[str, Any]) -> Said:
     if landing["by_hand"]:
         found = f"{lander} reported that {base} had the change already, at {commit}."
         return Said([found], ["That the change is there. The queue ran no check on it."])
+    if pull := landing.get("pull_request"):
+        checks = json.dumps(pull["checks"], ensure_ascii=False) if pull["checks"] else "none"
+        approvers = ", ".join(pull["approved_by"]) or "nobody"
+        return Said(
+            [f"{lander} reported that {pull['url']} was merged into {base} as {commit}."],
+            [
+                f"What the forge said of the branch's commit {pull['merged_head']}: it was "
+                f"approved by {approvers}, and its checks were {checks}. No check is known to "
+                "have run on the merged tree."
+            ],
+        )
     check = landing["check"]
     return Said(
         [f"{lander} reported that it landed on {base} as the commit {commit}."],
@@ -53,7 +64,7 @@ def compare_with_git(folder: Path, landing: dict[str, Any], delivery_id: str) ->
         is_here = re.fullmatch(r"[0-9a-f]{40,64}", each) and ask("cat-file", "-t", each) == "commit"
         require(is_here, f"it has no commit {each}. Fetch, if it is behind")
     proven = []
-    if not landing["by_hand"]:
+    if not (landing["by_hand"] or landing.get("pull_request")):
         require(
             ask("rev-parse", f"{checked}^{{tree}}") == landing["tree"], "another tree was checked"
         )

@@ -23,7 +23,8 @@ FIELDS: dict[RecordType, list[str]] = {
     "gate": """number status revision plan requester question risk deadline_at on_expiry
         tasks""".split(),
     "thread": "number forum title task_id metadata".split(),
-    "post": "number author body thread_id reply_to to attachments metadata created_at".split(),
+    "post": """number author body thread_id reply_to to attachments metadata created_at untrusted
+        external_id""".split(),
     "agent": "name role sponsor description metadata approver answers_inbox".split(),
     "entry": """number status type project author text summary topic mood source_ref tags scopes
         metadata code_block""".split(),
@@ -86,7 +87,7 @@ class Replay:
             case ["thread", "created"]:
                 self._set("thread", subject, body, author=actor, created_at=self._at)
             case ["post", "created"]:
-                self._set("post", subject, body)
+                self._set("post", subject, {"untrusted": False, "external_id": None} | body)
             case ["entry", "deleted"]:
                 self._set("entry", subject, body | DELETED)
                 for reply in self._replies.pop(subject, []):

@@ -1,13 +1,15 @@
 """Whether this machine can do what the repository's tally.toml asks for."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 from tallyboard.core.errors import TallyError
 from tallyboard.core.settings import Settings
+from tallyboard.core.wording import plural
 from tallyboard.fleet.command import why_not_runnable
-from tallyboard.fleet.config import FILE_NAME, Config
+from tallyboard.fleet.config import FILE_NAME, Config, Tracker
 from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.landing.stacking import require_recent_git
 from tallyboard.fleet.workspace.base import Base, Tip, checkouts_config, configured_base
@@ -43,6 +45,8 @@ def examine_machine(settings: Settings, base: Base, config: Config) -> Iterator[
     repository = base.repository
     if config.land:
         yield examined("git", partial(_git, repository))
+    if config.tracker:
+        yield examined("tracker", partial(_tracker, settings, base, config.tracker))
     yield from examine_agents(settings, base, config)
     if config.work.setup:
         yield examined("setup", partial(_script, config.work.setup, repository.root))
@@ -62,6 +66,20 @@ def _in_force(base: Base, tip: Tip) -> str:
     if checkouts_config(base.repository) not in (None, tip.config):
         raise Doubt(f"{FILE_NAME} differs from the one on {base}, which is the one in force.")
     return f"{FILE_NAME} on {base} is in force."
+
+
+def _tracker(settings: Settings, base: Base, tracker: Tracker) -> str:
+    from tallyboard.fleet.forges.api import ForgeFault, Refused
+    from tallyboard.fleet.forges.finding import connect
+
+    try:
+        with closing((forge := connect(tracker, base, settings)).api):
+            labelled = len(forge.issues(label=tracker.label))
+            if forge.me and not forge.may_write(forge.me):
+                raise MachineFault(f"{forge.me.login} may not write to {forge.repository}.")
+    except (ForgeFault, Refused) as fault:
+        raise MachineFault(str(fault)) from None
+    return f"{forge.repository} has {plural(labelled, 'open issue')} labelled `{tracker.label}`."
 
 
 def _git(repository: Repository) -> str:

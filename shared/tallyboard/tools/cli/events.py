@@ -144,6 +144,7 @@ def _tell(missed: catching_up.Missed) -> None:
             cut = f"; `tally thread show {thread.number}` has all of it" if post.cut else ""
             reply = f", replying to {post.reply_to}" if post.reply_to else ""
             heading = f"Post {post.number} by {post.author}{reply} ({post.reason}{cut})"
+            heading += " (untrusted)" * post.untrusted
             print_post(heading, post.body, post.attachments)
         click.echo()
     for task in missed.tasks:

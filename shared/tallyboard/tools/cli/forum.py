@@ -91,7 +91,7 @@ def show(out: Output, thread: str, after: int | None) -> None:
         reply = (
             f", replying to {numbers.get(post.reply_to, post.reply_to)}" if post.reply_to else ""
         )
-        when = readable("at", post.created_at)
+        when = readable("at", post.created_at) + " (untrusted)" * post.untrusted
         print_post(
             f"Post {post.number} by {post.author}{to}{reply}, {when}", post.body, post.attachments
         )

@@ -7,16 +7,17 @@ from typing import Any, BinaryIO
 
 import click
 
+from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import one_line
+from tallyboard.fleet.backlogs.backlog import Backlog, decode
+from tallyboard.fleet.backlogs.loading import Destination, Report, load, mirror_for
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import default_project, open_client, say
 from tallyboard.tools.cli.inputs import read_import
 from tallyboard.tools.cli.output import Output, output_options
-from tallyboard.tools.importers import beads, github
-from tallyboard.tools.importers.backlog import decode
-from tallyboard.tools.importers.loading import Destination, Report, load
+from tallyboard.tools.importers import beads, formats, github, markdown
 
-READERS = {"beads": beads.read, "github": github.read}
+READERS = {"beads": beads.read, "github": github.read, "markdown": markdown.read}
 
 
 @click.command("import", cls=Command)
@@ -26,6 +27,7 @@ READERS = {"beads": beads.read, "github": github.read}
 @click.option("--acceptance", help="The criterion for issues that have none. Else they are drafts.")
 @click.option("--review", type=click.Choice(["required", "auto"]), default="required")
 @click.option("--visibility", type=click.Choice(["team", "public"]), default="team")
+@click.option("--update", is_flag=True, help="Also bring over changes to issues that are there.")
 @output_options
 def import_command(
     out: Output, source: str, file: BinaryIO, project: str | None, **settings: Any
@@ -33,19 +35,21 @@ def import_command(
     """Bring in a tracker's issues. Running it again adds only what is new.
 
     \b
-    beads:   FILE is .beads/issues.jsonl
-    github:  FILE is the output of
+    beads:     FILE is .beads/issues.jsonl
+    markdown:  FILE is a checklist, with headings or nesting as groups
+    github:    FILE is the output of `gh api --paginate repos/OWNER/REPO/issues`, or of
       gh issue list --state all --limit 10000 \\
         --json number,title,body,url,state,stateReason,labels,assignees,comments,createdAt,closedAt
       (add blockedBy,parent if your gh has them)
     """
     out.expect(Report)
-    backlog = READERS[source](decode(read_import(file)))
+    backlog = _read(source, read_import(file))
     client = open_client()
     if not (project := project or default_project(client)):
         raise click.UsageError("Outside a git repository, name the project with --project.")
+    mirror = mirror_for(client, project, to := Destination(**settings))
     with progress(len(backlog.issues)) as advance:
-        report = load(client, backlog, Destination(project, **settings), advance)
+        report = load(mirror, backlog, to, advance)
     if out.for_people:
         _tell(report)
     else:
@@ -57,6 +61,16 @@ def import_command(
         )
 
 
+def _read(source: str, data: bytes) -> Backlog:
+    formats.refuse_what_is_not_text(data)
+    text = decode(data)
+    try:
+        return READERS[source](text)
+    except TallyError:
+        formats.refuse_another_format(source, text)
+        raise
+
+
 def _tell(report: Report) -> None:
     for what in report.skipped:
         click.echo(f"Skipped at {one_line(what)}")
@@ -65,6 +79,10 @@ def _tell(report: Report) -> None:
     click.echo(f"Imported {report.created} issues into {report.project}{kinds and ': '}{kinds}.")
     if report.existing:
         click.echo(f"{report.existing} were there already.")
+    if report.updated:
+        click.echo(f"{report.updated} of those had changed, and were updated.")
+    elif report.changed and not report.refused:
+        click.echo(f"{report.changed} of those have changed. --update brings that over.")
 
 
 @contextmanager

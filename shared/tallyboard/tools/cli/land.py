@@ -57,7 +57,7 @@ def new_lander(
     workspaces = Workspaces(base, settings.home)
     workspaces.recover()
     workspaces.tidy(client, everywhere=True)
-    environment = environment_for_commands(settings)
+    environment = environment_for_commands(settings, bool(tip.config and tip.config.tracker))
     environment.pop("TALLY_KEY", None)  # The check runs agents' code, and needs no board.
     sandboxes, mask = Sandboxes.of(settings, sandbox), Mask(secrets_in_environment(os.environ))
     sandboxes.choose(repository, tip.config, environment)
@@ -101,6 +101,8 @@ def land_command(
     with trying_later():
         user, base = open_client(), landing_base()
         lander = new_lander(user, base, project, lease_seconds, stop, sandbox, say, first_pause)
+    if lander.client.get_merge_queue(project=lander.project).mode == "pull-request":
+        raise click.UsageError("This project lands through pull requests. Run `tally sync`.")
     stop_on_signals(stop)
     say(f"Landing {lander.project} on {base}.")
     lander.until_empty = until_empty

@@ -9,6 +9,7 @@ import click
 from tallyboard.board.upkeep.sweep import JobRun
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import Result
+from tallyboard.fleet.backlogs.backlog import decode
 from tallyboard.tools import evaluation
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import open_client_with_model, say
@@ -18,7 +19,6 @@ from tallyboard.tools.cli.options import given
 from tallyboard.tools.cli.output import Output, output_options, to_json
 from tallyboard.tools.cli.project_choice import in_project, project_options
 from tallyboard.tools.importers import notes
-from tallyboard.tools.importers.backlog import decode
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

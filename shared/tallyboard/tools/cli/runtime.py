@@ -11,7 +11,7 @@ import click
 
 from tallyboard.board.routing.roster import TIERS
 from tallyboard.core.terminal import inert
-from tallyboard.fleet.config import Work
+from tallyboard.fleet.config import Config, Work
 from tallyboard.fleet.faults import TRY_LATER, MachineFault
 from tallyboard.fleet.known_agents import AGENTS
 from tallyboard.fleet.worker.outages import FIRST_PAUSE, LONGEST_PAUSE
@@ -140,11 +140,10 @@ def trying_later(
         raise click.exceptions.Exit(TRY_LATER) from None
 
 
-def configured_work() -> tuple[Work | None, bool]:
-    """The [work] of this repository's tally.toml, and whether that also has [land]."""
+def config_in_force() -> Config:
+    """An empty one, where there is no tally.toml."""
     base = configured_base(Path.cwd(), load_settings().home)
-    config = base.fetch().config if base else None
-    return (config.work, config.land is not None) if config else (None, False)
+    return (base and base.fetch().config) or Config()
 
 
 @click.group("runtime", cls=Group)

@@ -31,13 +31,15 @@ def trace_command(out: Output, commit: str) -> None:
     if not (out.for_people and (landing := trace.delivery.landing)):
         out.one(trace)
         return
-    task, delivery = trace.task, trace.delivery
+    task, delivery, pull = trace.task, trace.delivery, landing.pull_request
+    approval = ", ".join(filter(None, [landing.approved_by, *(pull.approved_by if pull else [])]))
     lines = {
         "commit": landing.commit,
         "task": f"{task.number}: {task.title} ({task.id})",
         "agent": delivery.agent + (f", with {delivery.model}" if delivery.model else ""),
         "cost": f"{_cost(trace.usage)}, in {trace.attempts} attempt{'s' * (trace.attempts > 1)}",
-        "approval": landing.approved_by or "none was needed: its review is auto",
+        "pull": pull and f"{pull.url}, merged by {pull.merged_by or 'someone'}",
+        "approval": approval or ("none" if pull else "none was needed: its review is auto"),
         "check": _check(landing),
         "lander": landing.lander,
         "revert": landing.reverted_by and f"task {landing.reverted_by}",
@@ -56,6 +58,9 @@ def _cost(usage: Usage) -> str:
 
 
 def _check(landing: Landing) -> str:
+    if pull := landing.pull_request:
+        checks = ", ".join(f"{name} {state}" for name, state in pull.checks.items()) or "none"
+        return f"{checks}, on the branch at {pull.merged_head}. None on the merged tree."
     if not (check := landing.check):
         return "none: someone merged it by hand, at this commit or before it"
     return (

@@ -6,7 +6,7 @@ import threading
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -31,12 +31,15 @@ from tallyboard.tools.cli.options import field_options, given, only_once, public
 from tallyboard.tools.cli.person import this_caller, this_person
 from tallyboard.tools.cli.project_choice import in_project
 from tallyboard.tools.cli.runtime import (
-    configured_work,
+    config_in_force,
     stop_on_signals,
     trying_later,
     worker_options,
 )
 from tallyboard.tools.cli.workers import WorkerSetup
+
+if TYPE_CHECKING:
+    from tallyboard.fleet.tracker.syncer import Syncer
 
 TICK_SECONDS = 0.5
 FAILURES_TO_GIVE_UP = 3
@@ -59,7 +62,7 @@ OWN_OPTIONS = ("workers", "until_empty", "no_console", "console_port", "public_u
 @field_options(Queue, skip="project plan")
 @worker_options
 def up_command(workers: int | None, until_empty: bool, no_console: bool, **options: Any) -> None:
-    """Run workers, the merge queue, notifications and the console, and show what they do.
+    """Run workers, the merge queue, the sync, notifications and the console, and show them.
 
     Run it on several machines against one board, and they share the work. Ctrl-C saves all work and
     gives the tasks back. With --until-empty it lists what waits for a person, and exits with 75 if
@@ -73,16 +76,18 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
     project, view = queue.get("project"), (Screen if sys.stderr.isatty() else Lines)
     shown = view(user, project, "")
     with trying_later():
-        work, lands = configured_work()
-        count = (work.workers if work else 1) if workers is None else workers
-        if not (count or lands or channels):
+        config = config_in_force()
+        count, lands = config.work.workers if workers is None else workers, config.land
+        if not (count or lands or channels or config.tracker):
             raise click.UsageError("With no workers and no [land], there is nothing to run.")
         # It checks the workers' options once, here, and not in each of them.
         client = WorkerSetup(user, dict(options), options["from_guests"]).client if count else user
         seconds, tell = options["lease_seconds"], partial(shown.tell, "lander")
         how = seconds, stop, options["sandbox"], tell
         lander = new_lander(user, landing_base(), project, *how) if lands else None
+        syncer = _syncer(user, project, seconds, shown) if config.tracker else None
     landing = f", landing on {lander.workspaces.base}" if lander else ""
+    landing += " through pull requests" * bool(lands and lands.mode == "pull-request")
     working = f"{count} worker{'s' * (count != 1)} on {project or 'every project'}"
     shown.heading = inert(f"{working}{landing}. Ctrl-C stops.")
     if not no_console and (not until_empty or settings.console_url or port is not None):
@@ -98,10 +103,11 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
     with (
         shown.shown(),
         notifying,
+        syncer.meanwhile() if syncer else nullcontext(),
         landing_meanwhile(lander) as restarts,
         worker_processes(count, command, os.environ | variables, home, shown.tell) as processes,
     ):
-        ending = Ending(client, queue, processes, lander, restarts)
+        ending = Ending(client, queue, processes, lander, restarts, syncer)
         while not stop.is_set():
             for process in processes:
                 process.tend()
@@ -123,9 +129,17 @@ class Ending:
     workers: list[WorkerProcess]
     lander: Lander | None
     lander_restarts: Restarts
+    syncer: "Syncer | None"
 
     def is_done(self) -> bool | None:
         """None while anything can still happen. False if what is left cannot be done here."""
+        if self.syncer and self._is_done_here() is not None:
+            self.syncer.settle()
+            found = self._is_done_here()
+            return found and not self.syncer.fault
+        return None if self.syncer else self._is_done_here()
+
+    def _is_done_here(self) -> bool | None:
         try:
             seen = self.client.queue_state(**self.queue)
             if seen.landing and not self._cannot_land():
@@ -158,6 +172,12 @@ class Ending:
         return bool(
             blocked and blocked.work == work_in(self.client.get_merge_queue(project=lander.project))
         )
+
+
+def _syncer(user: Client, project: str | None, seconds: int, shown: Lines | Screen) -> "Syncer":
+    from tallyboard.tools.cli.sync import new_syncer
+
+    return new_syncer(user, project, seconds, partial(shown.tell, "sync"))
 
 
 def _typed_for_workers() -> list[str]:

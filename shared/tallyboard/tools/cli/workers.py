@@ -58,7 +58,8 @@ class WorkerSetup:
         self._reviewer = _executor(land.reviewer if land and land.review == "agent" else None)
         self._executors = [*policy.tiers.values(), *filter(None, [self._fallback, self._reviewer])]
         _check_commands(policy, self._executors, options["check"], work, self.base is not None)
-        self.client, environment = user, environment_for_commands(settings)
+        has_a_tracker = bool(self.config and self.config.tracker)
+        self.client, environment = user, environment_for_commands(settings, has_a_tracker)
         sandboxes = Sandboxes.of(settings, sandbox)
         if self.base:
             with trying_later():

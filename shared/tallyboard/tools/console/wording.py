@@ -14,6 +14,7 @@ DEEDS = {
     "task.handed_off": "handed over",
     "task.refunded": "gave an attempt back to",
     "task.returned": "could not land",
+    "pull.offered": "offered a pull request for",
     "question.asked": "asked a question on",
     "question.answered": "answered the question on",
     "delivery.trusted": "trusted a delivery to",

@@ -1,13 +1,16 @@
 """Reading beads' `issues.jsonl`: one JSON object on each line."""
 
+import re
+from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from tallyboard.core.kernel.fields import Line
-from tallyboard.tools.importers.backlog import (
+from tallyboard.fleet.backlogs.backlog import (
     Backlog,
+    Comment,
     Filled,
     Issue,
     Record,
@@ -18,6 +21,9 @@ from tallyboard.tools.importers.backlog import (
 )
 
 ORDERING = ("blocks", "waits-for", "conditional-blocks")
+UNDER_WAY = ("", "open", "in_progress", "hooked")
+NOT_WORK = "gate molecule message agent role rig convoy event slot merge-request".split()
+"""The types that `bd ready` does not offer."""
 HAVE_FIELDS = """_type id title description design notes acceptance_criteria priority labels parent
     created_at closed_at defer_until dependency_count dependent_count comment_count"""
 
@@ -49,6 +55,10 @@ class Bead(Record):
     created_at: Seconds = None
     updated_at: Seconds = None
     closed_at: Seconds = None
+    pinned: bool = False
+    is_template: bool = False
+    ephemeral: bool = False
+    comments: Any = None
 
 
 def read(text: str) -> Backlog:
@@ -75,6 +85,7 @@ def read(text: str) -> Backlog:
             backlog.skip(line, f"{bead.id}, which was deleted")
         else:
             backlog.issues[bead.id] = _issue(bead, record, line)
+            backlog.issues[bead.id].comments = list(_comments(backlog, bead, line))
             _report_misspelt_links(backlog, bead, line)
     return backlog
 
@@ -89,9 +100,34 @@ def _report_misspelt_links(backlog: Backlog, bead: Bead, line: int) -> None:
             backlog.skip(line, f"{what}, whose type is `{kind}` and not `{near[0]}`")
 
 
+def _comments(backlog: Backlog, bead: Bead, line: int) -> Iterator[Comment]:
+    written = bead.comments or []
+    for place, each in enumerate(written if isinstance(written, list) else [written]):
+        comment = {"text": each} if isinstance(each, str) else each
+        if isinstance(comment, dict) and isinstance(text := comment.get("text"), str):
+            yield Comment(str(comment.get("id", place)), str(comment.get("author") or ""), text)
+        else:
+            backlog.skip(line, f"{bead.id}'s comment {place + 1}, which has no `text`")
+
+
+def _why_it_is_not_offered(bead: Bead) -> str:
+    status, kind = re.sub(r"[ -]", "_", bead.status.lower()), bead.issue_type.lower()
+    is_conditional = any(x.type.lower() == "conditional-blocks" for x in bead.dependencies)
+    reasons = {
+        f"its status is `{status[:40]}`": status not in UNDER_WAY
+        and not (status == "deferred" and bead.defer_until),
+        f"its type is `{kind}`": kind in NOT_WORK,
+        "it is pinned": bead.pinned,
+        "it is a template": bead.is_template or "template" in map(str.lower, bead.labels),
+        "it is ephemeral": bead.ephemeral,
+        "it is to run only if another fails": is_conditional,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), "")
+
+
 def _issue(bead: Bead, record: dict[str, Any], line: int) -> Issue:
     status = bead.status.lower()
-    parked = status == "deferred" and not bead.defer_until
+    why = "" if status == "closed" else _why_it_is_not_offered(bead)
     sections = {"": bead.description, "## Design\n\n": bead.design, "## Notes\n\n": bead.notes}
     extras = {name: value for name, value in record.items() if name not in HAVE_FIELDS.split()}
     edges = [(edge.type.lower() or "blocks", edge.depends_on_id) for edge in bead.dependencies]
@@ -100,7 +136,8 @@ def _issue(bead: Bead, record: dict[str, Any], line: int) -> Issue:
         line=line,
         id=bead.id,
         title=bead.title,
-        state="done" if status == "closed" else "parked" if parked else "open",
+        state="done" if status == "closed" else "parked" if why else "open",
+        why=why,
         source=record,
         extras=extras,
         body="\n\n".join(head + text for head, text in sections.items() if text.strip()),

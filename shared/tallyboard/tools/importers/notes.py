@@ -10,7 +10,7 @@ from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import KIB, to_json
 from tallyboard.core.kernel.validation import validate
-from tallyboard.tools.importers.backlog import json_lines, malformed, markdown_lines
+from tallyboard.fleet.backlogs.backlog import json_lines, malformed, markdown_lines
 
 Note = dict[str, Any]
 

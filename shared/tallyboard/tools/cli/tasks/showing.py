@@ -78,7 +78,8 @@ def _show_discussion(client: Client, task: str) -> None:
     if posts:
         click.secho("\nDiscussion", bold=True)
     for post in posts:
-        _show_said(f"{post.author} at {readable('at', post.created_at)}", post.body)
+        mark = " (untrusted)" * post.untrusted
+        _show_said(f"{post.author} at {readable('at', post.created_at)}{mark}", post.body)
 
 
 def _show_said(who: str, text: str) -> None:

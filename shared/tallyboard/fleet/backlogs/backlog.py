@@ -19,6 +19,14 @@ from pydantic import (
 from tallyboard.core.errors import TallyError
 
 
+@dataclass(frozen=True)
+class Comment:
+    id: str
+    author: str
+    text: str
+    untrusted: bool = False
+
+
 @dataclass
 class Issue:
     line: int
@@ -41,6 +49,14 @@ class Issue:
     closed_at: int | None = None
     depends_on: list[str] = field(default_factory=list)
     parents: list[str] = field(default_factory=list)
+    why: str = ""
+    """It is parked or dropped for this reason, which follows "as"."""
+    untrusted: bool = False
+    comments: list[Comment] = field(default_factory=list)
+
+    def park(self, why: str) -> None:
+        if self.state == "open":
+            self.state, self.why = "parked", why
 
 
 @dataclass
@@ -120,7 +136,7 @@ def parse(model: type[R], record: Any, line: int) -> R:
         raise malformed(line, f"`{name}`: {problem['msg'].removeprefix('Value error, ')}") from None
 
 
-def _lines(text: str) -> list[str]:
+def lines_of(text: str) -> list[str]:
     # Not splitlines(), which also splits at the separators that a JSON string may hold.
     return re.split(r"\r\n|\r|\n", text)
 
@@ -128,13 +144,13 @@ def _lines(text: str) -> list[str]:
 def markdown_lines(text: str) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it is in a code block, where `#` starts no heading."""
     fenced = False
-    for line in _lines(text):
+    for line in lines_of(text):
         fenced ^= line.lstrip().startswith(("```", "~~~"))
         yield line, fenced
 
 
 def json_lines(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    for line, written in enumerate(_lines(text), 1):
+    for line, written in enumerate(lines_of(text), 1):
         if written.strip():
             yield line, _record(written, line)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tallyboard.board.tasks.fields import MAX_ACCEPTANCE, MAX_LABELS, MIN_ACCEPTANCE
 from tallyboard.core.kernel.fields import MAX_METADATA_BYTES, NOT_TEXT, check_metadata, to_json
-from tallyboard.tools.importers.backlog import Issue
+from tallyboard.fleet.backlogs.backlog import Issue
 
 STATUSES = {"open": "open", "parked": "draft", "done": "accepted", "dropped": "closed"}
 
@@ -54,6 +54,7 @@ def fit(issue: Issue, children: list[str], default_acceptance: str | None) -> Pr
         "depends_on": issue.depends_on,
         "parent": next(iter(issue.parents), None),
         "children": children,
+        "untrusted": issue.untrusted,
     }
     return prepared
 

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tallyboard.board.imports.comments import Comments, add_comments
+from tallyboard.board.imports.memos import ImportMemo, keep_memo
 from tallyboard.board.projects.keys import PROJECT_KEY, use_project
 from tallyboard.board.tasks import graph, states
 from tallyboard.board.tasks.fields import (
@@ -59,6 +61,11 @@ class ImportedTask(Request):
     )
     parent: Line | None = None
     children: list[Line] = Field(default_factory=list)
+    untrusted: bool = False
+    """A stranger wrote it, and nobody has vouched for it."""
+    comments: Comments = Field(default_factory=list)
+    memo: ImportMemo | None = None
+    """For you to read when you follow the issue."""
 
     @model_validator(mode="after")
     def _needs_acceptance(self) -> Self:
@@ -98,7 +105,7 @@ MEMBER = """(
 )"""
 
 
-@operation("POST /v1/tasks/import", role=Role.MEMBER)
+@operation("POST /v1/tasks/import", role=Role.MEMBER, tag="tasks")
 def import_tasks(batch: WriteBatch, request: ImportTasks) -> Answer[Imported]:
     """Add up to 100 issues to a project, passing over those whose `external_id` it has.
 
@@ -132,6 +139,7 @@ def _import_task(batch: WriteBatch, task: ImportedTask) -> None:
         depends_on=to_json(task.depends_on),
         children=to_json(task.children),
         parent=task.parent,
+        untrusted=task.untrusted,
     )
     # With no `@task`, every statement below passes over an issue that is already here.
     known = f"EXISTS (SELECT 1 {_BY_EXTERNAL_ID} AND t.external_id = :external_id)"
@@ -141,6 +149,7 @@ def _import_task(batch: WriteBatch, task: ImportedTask) -> None:
         batch,
         _IS_NEW,
         assignee=MEMBER,
+        untrusted=":untrusted",
         featured="false",  # Whoever runs the import did not write these titles.
         created_at="min(coalesce(:created_at, @now), @now)",
         accepted_at=f"iif(:status = 'accepted', {finished_at}, NULL)",
@@ -157,5 +166,8 @@ def _import_task(batch: WriteBatch, task: ImportedTask) -> None:
     if task.depends_on or task.children or task.parent:
         batch.require(graph.ACYCLIC)
     record_created(batch, **graph.LINKS)
+    keep_memo(batch, task.memo)
+    if task.comments:
+        add_comments(batch, task.comments)
     if task.group and task.status == "open":
         states.accept_finished_groups(batch, "@task")

@@ -6,7 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from tallyboard.board.tasks.fields import MAX_DEPENDENCIES
-from tallyboard.tools.importers.backlog import Backlog, Issue
+from tallyboard.fleet.backlogs.backlog import Backlog, Issue
+from tallyboard.fleet.backlogs.inheriting import inherit
 
 
 def in_order(backlog: Backlog, on_board: Mapping[str, set[str]]) -> list[Issue]:
@@ -16,6 +17,7 @@ def in_order(backlog: Backlog, on_board: Mapping[str, set[str]]) -> list[Issue]:
     """
     for issue in backlog.issues.values():
         _prune(backlog, issue, on_board)
+    inherit(backlog)
     while True:
         sorter = _sorter(backlog, on_board)
         try:

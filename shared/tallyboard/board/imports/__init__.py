@@ -1,0 +1,1 @@
+"""Issues of other trackers: bringing them in, with their comments, and following them."""

@@ -1,0 +1,64 @@
+"""Reading an issue's Markdown: what a person sees of it, and its criterion."""
+
+import re
+from functools import cache
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from tallyboard.fleet.backlogs.backlog import lines_of, markdown_lines
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+CRITERION_TITLE = re.compile(
+    r"[#*\s]*(?:acceptance(?: criteri(?:a|on))?|done when|definition of done)"
+    r"(?:[*\s]*$|\**:\**(.*))",
+    re.IGNORECASE,
+)
+_SECTION_TITLE = re.compile(r"(#+) .*|\*\*[^*]+\*\*:?\s*")
+_INVISIBLE_LETTERS = re.compile("[\U000e0000-\U000e007f]")
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark")
+
+
+def visible(text: str, keeps_lines: bool = False) -> str:
+    """Without HTML comments, which a person who vouches for it cannot see. Code keeps its own."""
+    text = _INVISIBLE_LETTERS.sub("", text)
+    if "<!--" not in text:
+        return text
+    lines = lines_of(text)
+    text, starts = "\n".join(lines), [0, *accumulate(len(line) + 1 for line in lines)]
+    kept, done = [], 0
+    for token in _markdown().parse(text):
+        inner = [x for x in token.children or () if x.type == "html_inline"]
+        if token.map and (token.type == "html_block" or any(x.content[:2] == "<!" for x in inner)):
+            first, end = (starts[line] for line in token.map)
+            while (start := text.find("<!--", max(first, done), end)) >= 0:
+                close = text.find("-->", start + 2)
+                kept.append(text[done:start])
+                done = len(text) if close < 0 else close + 3
+                kept.append("\n" * text.count("\n", start, done) * keeps_lines)
+    return "".join(kept) + text[done:]
+
+
+def criterion(body: str) -> str:
+    """The section with that title, with the sections under it."""
+    found: list[str] | None = None
+    level = 0
+    for line, fenced in markdown_lines(body):
+        if found is None:
+            if not fenced and (title := CRITERION_TITLE.match(line)):
+                found, level = [title[1] or ""], len(line) - len(line.lstrip("#"))
+        elif not fenced and (section := _SECTION_TITLE.fullmatch(line)):
+            if not (level and len(section[1] or "") > level):
+                break
+            found.append(line)
+        else:
+            found.append(line)
+    text = "\n".join(found or []).strip()
+    return "" if text == "_No response_" else text  # What a form puts in a field left empty.

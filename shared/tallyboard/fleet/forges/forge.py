@@ -1,0 +1,161 @@
+"""What a sync asks of a forge. A subclass has what its forge does in a way of its own."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any, TypeVar
+
+import httpx
+
+from tallyboard.fleet.backlogs.backlog import Record
+from tallyboard.fleet.forges.api import Api, ForgeDown, Refused
+from tallyboard.fleet.forges.records import (
+    Account,
+    CheckResult,
+    Event,
+    ForgeComment,
+    ForgeIssue,
+    Pull,
+    Review,
+)
+
+PERMISSION_SECONDS = 600
+
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+
+
+class Paced(Exception):
+    """This write must wait, to keep within the forge's limits. Others may go on."""
+
+
+def understood(answer: httpx.Response, read: Callable[[Any], T]) -> T:
+    try:
+        return read(answer.json())
+    except (ValueError, KeyError, TypeError):
+        raise ForgeDown(
+            f"{answer.url.copy_with(query=None)} did not answer as the forge's API does. "
+            "Check `kind` and `url` under [tracker]."
+        ) from None
+
+
+def records(model: type[R], answer: httpx.Response, under: str | None = None) -> list[R]:
+    return understood(
+        answer, lambda x: [model.model_validate(y) for y in (x[under] if under else x) or []]
+    )
+
+
+class Forge(ABC):
+    ISSUES: dict[str, str]
+    """How to list issues."""
+
+    def __init__(self, api: Api, repository: str, token: str) -> None:
+        self.token = token
+        self.api, self.repository, self.path = api, repository, f"/repos/{repository}"
+        self._writers: dict[str, tuple[bool, float]] = {}
+
+    @abstractmethod
+    def each(
+        self, model: type[R], path: str, under: str | None = None, **query: Any
+    ) -> Iterator[R]:
+        """Of all the pages. `under` is the field that holds the list, if one does."""
+
+    @abstractmethod
+    def _may_write(self, login: str) -> bool: ...
+
+    @abstractmethod
+    def blockers(self, issue: ForgeIssue) -> list[ForgeIssue]: ...
+
+    @abstractmethod
+    def events(self, number: int) -> list[Event]: ...
+
+    @abstractmethod
+    def reviews(self, number: int) -> list[Review]:
+        """Oldest first, each with its line comments."""
+
+    @abstractmethod
+    def checks(self, commit: str) -> list[CheckResult]: ...
+
+    @abstractmethod
+    def merge(self, pull: Pull, method: str) -> None:
+        """Only if its head is still that of `pull`. It can take effect later."""
+
+    def output_of(self, check: CheckResult) -> str:
+        return check.output
+
+    def write(
+        self, method: str, path: str, can_wait: bool = False, **fields: Any
+    ) -> httpx.Response:
+        return self.api.write(method, self.path + path, **fields)
+
+    def _one(self, model: type[R], path: str) -> R | None:
+        """None if it has been deleted. A token that sees nothing must not pass for that."""
+        try:
+            return understood(self.api.get(self.path + path), model.model_validate)
+        except Refused as refusal:
+            if refusal.status not in (404, 410):
+                raise
+        self.api.get(self.path + path.rpartition("/")[0])
+        return None
+
+    @cached_property
+    def me(self) -> Account | None:
+        """An app's token has no account."""
+        try:
+            return understood(self.api.get("/user"), Account.model_validate)
+        except Refused:
+            return None
+
+    def may_write(self, account: Account) -> bool:
+        login, now = account.login, time.monotonic()
+        if login and self._writers.get(login, (False, 0))[1] <= now:
+            self._writers[login] = self._may_write(login), now + PERMISSION_SECONDS
+        return bool(login) and self._writers[login][0]
+
+    def could_be_us(self, account: Account) -> bool:
+        """Another machine can sync with another writer's token."""
+        is_me = account.login == self.me.login if self.me else account.type == "Bot"
+        return is_me or self.may_write(account)
+
+    def issues(self, since: float | None = None, label: str | None = None) -> list[ForgeIssue]:
+        """All that have changed since a time, or else the open ones."""
+        query = self.ISSUES | {"state": "open" if since is None else "all"}
+        query |= {"labels": label} if label and "," not in label else {}
+        if since is not None:
+            query["since"] = datetime.fromtimestamp(int(since), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        return [x for x in self.each(ForgeIssue, "/issues", **query) if not x.pull_request]
+
+    def issue(self, number: int) -> ForgeIssue | None:
+        """None if it has been deleted, or is a pull request."""
+        found = self._one(ForgeIssue, f"/issues/{number}")
+        return None if not found or found.pull_request else found
+
+    def set_open(self, number: int, is_open: bool) -> ForgeIssue:
+        answer = self.write("PATCH", f"/issues/{number}", state="open" if is_open else "closed")
+        return understood(answer, ForgeIssue.model_validate)
+
+    def comments(self, number: int) -> list[ForgeComment]:
+        return list(self.each(ForgeComment, f"/issues/{number}/comments"))
+
+    def add_comment(self, number: int, body: str, can_wait: bool) -> None:
+        self.write("POST", f"/issues/{number}/comments", can_wait, body=body)
+
+    def edit_comment(self, comment: int, body: str, can_wait: bool) -> None:
+        self.write("PATCH", f"/issues/comments/{comment}", can_wait, body=body)
+
+    def open_pulls(self) -> dict[str, Pull]:
+        """By their branches. Those from forks are left out."""
+        found = self.each(Pull, "/pulls", state="open")
+        return {each.head.ref: each for each in found if each.head.repo.id == each.base.repo.id}
+
+    def pull(self, number: int) -> Pull | None:
+        return self._one(Pull, f"/pulls/{number}")
+
+    def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
+        answer = self.write("POST", "/pulls", head=branch, base=base, title=title, body=body)
+        return understood(answer, Pull.model_validate)
+
+    def edit_pull(self, number: int, **fields: Any) -> Pull:
+        return understood(self.write("PATCH", f"/pulls/{number}", **fields), Pull.model_validate)

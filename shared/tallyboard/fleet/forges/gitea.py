@@ -1,0 +1,101 @@
+"""Gitea's API."""
+
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from tallyboard.fleet.backlogs.backlog import Record, Seconds
+from tallyboard.fleet.forges.api import Api, Refused
+from tallyboard.fleet.forges.forge import Forge, R, records
+from tallyboard.fleet.forges.records import (
+    Account,
+    CheckResult,
+    Event,
+    ForgeIssue,
+    Label,
+    LineComment,
+    Pull,
+    Review,
+    Status,
+)
+
+
+class TimelineEntry(Record):
+    id: int
+    type: str = ""
+    body: str = ""
+    """For a label, `1` if it was added."""
+    user: Account = Account()
+    created_at: Seconds = None
+    label: Label = Label()
+
+
+class GiteaReview(Review):
+    dismissed: bool = False
+    comments_count: int = 0
+
+
+class ReviewComment(LineComment):
+    position: int = 0
+    original_position: int = 0
+    resolver: Account | None = None
+
+
+class Gitea(Forge):
+    ISSUES = {"type": "issues"}  # noqa: RUF012
+
+    def __init__(self, url: str, repository: str, token: str) -> None:
+        super().__init__(Api(url, {"Authorization": f"token {token}"}), repository, token)
+
+    def each(
+        self, model: type[R], path: str, under: str | None = None, **query: Any
+    ) -> Iterator[R]:
+        """Some lists have pages and no `Link`, and some give everything for any page."""
+        before: list[R] = []
+        for page in count(1):
+            answer = self.api.get(self.path + path, query | {"limit": 50, "page": page})
+            found = records(model, answer, under)
+            if not found or found[0] in before:
+                return
+            yield from (before := found)
+            if answer.links and "next" not in answer.links:
+                return
+
+    def _may_write(self, login: str) -> bool:
+        """Only an admin may ask for another's permission. Those who can be assigned may write."""
+        return login in {x.login for x in records(Account, self.api.get(f"{self.path}/assignees"))}
+
+    def blockers(self, issue: ForgeIssue) -> list[ForgeIssue]:
+        try:
+            return list(self.each(ForgeIssue, f"/issues/{issue.number}/dependencies"))
+        except Refused as refusal:
+            if refusal.status != 404:  # The repository has dependencies switched off.
+                raise
+        return []
+
+    def events(self, number: int) -> list[Event]:
+        return [
+            Event("labelled" if x.label.name else "reopened", x.user, x.created_at, x.label.name)
+            for x in self.each(TimelineEntry, f"/issues/{number}/timeline")
+            if x.created_at and (x.type == "reopen" or (x.type == "label" and x.body == "1"))
+        ]
+
+    def reviews(self, number: int) -> list[Review]:
+        found = {x.id: x for x in self.each(GiteaReview, f"/pulls/{number}/reviews")}
+        for review in found.values():
+            state = "CHANGES_REQUESTED" if review.state == "REQUEST_CHANGES" else review.state
+            review.state = "DISMISSED" if review.dismissed else state
+            if review.comments_count:
+                path = f"{self.path}/pulls/{number}/reviews/{review.id}/comments"
+                review.lines = [
+                    x.model_copy(update={"line": x.position or x.original_position})
+                    for x in records(ReviewComment, self.api.get(path))
+                    if not x.resolver
+                ]
+        return [found[each] for each in sorted(found)]
+
+    def checks(self, commit: str) -> list[CheckResult]:
+        return [x.result() for x in self.each(Status, f"/commits/{commit}/status", "statuses")]
+
+    def merge(self, pull: Pull, method: str) -> None:
+        self.write("POST", f"/pulls/{pull.number}/merge", Do=method, head_commit_id=pull.head.sha)

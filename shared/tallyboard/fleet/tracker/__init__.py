@@ -1,0 +1,1 @@
+"""`tally sync`: a forge's issues in, and comments and pull requests out."""

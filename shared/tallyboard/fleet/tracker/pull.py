@@ -1,0 +1,226 @@
+"""The next step for one task's pull request."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from tallyboard.board.landing.pulls import PullWork, WatchedPull
+from tallyboard.board.landing.queue import QueuedChange
+from tallyboard.core.terminal import one_line
+from tallyboard.fleet.backlogs.backlog import Comment
+from tallyboard.fleet.backlogs.mirror import FINISHED, in_requests
+from tallyboard.fleet.config import Land
+from tallyboard.fleet.defusing import defused
+from tallyboard.fleet.forges.api import Refused
+from tallyboard.fleet.forges.records import CheckResult, Pull
+from tallyboard.fleet.landing.finding import find_commits
+from tallyboard.fleet.landing.reporting import Reporter, as_notes
+from tallyboard.fleet.landing.sorting import Sorter
+from tallyboard.fleet.landing.stacking import Stacker, merge_trees
+from tallyboard.fleet.tracker import wording
+from tallyboard.fleet.tracker.feedback import Reviews, failure_notes, outcomes
+from tallyboard.fleet.tracker.link import Link
+from tallyboard.fleet.tracker.pull_branch import PullBranch
+from tallyboard.fleet.troubles import MAX_REASON
+
+NO_CHECK_SECONDS = 600
+MAX_TITLE = 240
+
+
+@dataclass
+class PullStep:
+    link: Link
+    reporter: Reporter
+    stacker: Stacker
+    rules: Land
+    open_pulls: dict[str, Pull]
+    imported: set[tuple[int, Comment]]
+    work: PullWork
+    is_at_rest: bool = False
+    """Nothing will happen until the pull request or the task changes."""
+    waits_for: str | None = None
+    """What a person should be told."""
+    has_landed: bool = False
+
+    def __post_init__(self) -> None:
+        self.forge, self.client = self.link.forge, self.link.client
+        self.base = self.reporter.workspaces.base
+        branch = self.reporter.workspaces.branch_of(self.work.task, self.work.task_id)
+        self.branch = PullBranch(self.stacker, branch)
+        self._which: dict[str, Any] = self.reporter.duty | {"task": self.work.task}
+
+    def _tell(self, news: str) -> None:
+        self.link.say(one_line(f"Task {self.work.task} {news}"))
+
+    def run(self) -> None:
+        watched, change = self.work.pull, self.work.change
+        pull = self.forge.pull(watched.number) if watched else None
+        if watched and pull and pull.merged_at and self.work.status != "accepted":
+            self._land(pull)
+        elif watched and self.work.status in FINISHED:
+            self._withdraw(pull)
+        elif watched and watched.state == "open" and not (pull and pull.state == "open"):
+            notes = f"{watched.url} was closed without being merged."
+            self.client.return_pull(**self._which, cause="closed", notes=notes)
+            self._tell(f"is stopped: {notes}")
+        elif change and not (watched and watched.delivery_id == change.delivery_id):
+            self._offer(change, pull)
+        elif watched and pull and change:
+            self._follow(watched, pull, change)
+        else:
+            self.is_at_rest = True
+
+    def _land(self, pull: Pull) -> None:
+        if pull.base.ref != self.base.name:
+            self.waits_for = f"{pull.html_url} was merged into {pull.base.ref}, and not the base."
+            return
+        head = pull.head.sha
+        self.client.report_pull_merged(
+            **self._which,
+            commit=pull.merge_commit_sha or head,
+            merged_head=head,
+            merged_by=pull.merged_by.login or None,
+            approved_by=Reviews(self.link, self.forge.reviews(pull.number)).approvers_of(head),
+            checks=outcomes(self.forge.checks(head)),
+        )
+        self._tell(f"landed as {pull.merge_commit_sha[:10]}, through {pull.html_url}")
+        self.branch.remove(head)
+        self.has_landed = True
+
+    def _withdraw(self, pull: Pull | None) -> None:
+        if pull and pull.state == "open":
+            self.forge.edit_pull(pull.number, state="closed")
+            self._tell(f"is {self.work.status}, so {pull.html_url} is closed.")
+        self.client.drop_pull(**self._which)
+
+    def _here(self, change: QueuedChange) -> QueuedChange | None:
+        if self.base.remote:
+            self.base.remote.fetch(self.branch.branch.refspec)
+        if found := find_commits(self.base, [change.commit], [change.commit]):
+            commit = found[change.commit]
+            summary = change.summary and self.link.mask.text(change.summary)
+            title = self.link.mask.text(change.title)
+            return change.model_copy(update={"commit": commit, "summary": summary, "title": title})
+        why = f"Task {change.task}'s commit {change.commit} cannot be fetched."
+        self.waits_for = f"{why} Have {change.agent} push it, or reject the task."
+        self.is_at_rest = True
+        return None
+
+    def _offer(self, delivered: QueuedChange, pull: Pull | None) -> None:
+        """Each step finds what an earlier try has done."""
+        if not (change := self._here(delivered)):
+            return
+        if not self.branch.last_own(change.delivery_id):
+            if not (fit := Sorter(self.stacker, self.reporter, self.rules.protect).batch([change])):
+                return
+            if clash := self.branch.add(change, fit[0].tree):
+                files = ", ".join(clash.conflicts[:50])
+                why = f"It conflicts with what a person pushed to its pull request, in {files}."
+                carried = self.branch.carried(change, clash.tree)
+                self.reporter.send_back(carried, "conflict", f"{why} They hold markers now.")
+                return
+        known = self.link.mirror.known.get(issue := self.work.external_id or "")
+        body = wording.pull_request(change, issue if known and known.memo.stamp else None)
+        offered = self.open_pulls.get(self.branch.name)
+        if pull and not offered:
+            with suppress(Refused):  # As when its branch was deleted. It gets a new one.
+                is_open = pull.state == "open"
+                offered = pull if is_open else self.forge.edit_pull(pull.number, state="open")
+        if offered:
+            self.forge.edit_pull(offered.number, body=body)
+        else:
+            title = defused(one_line(change.title))[:MAX_TITLE]
+            offered = self.forge.open_pull(self.branch.name, self.base.name, title, body)
+        self.client.record_pull(
+            **self.reporter.duty,
+            delivery_id=change.delivery_id,
+            number=offered.number,
+            url=offered.html_url,
+        )
+        self._tell(f"is in {offered.html_url}")
+
+    def _follow(self, watched: WatchedPull, pull: Pull, change: QueuedChange) -> None:
+        if (head := pull.head.sha) != self.branch.head:
+            return  # Its checks and reviews would be those of another commit.
+        reviews = Reviews(self.link, self.forge.reviews(pull.number))
+        talk = [self.link.as_comment(each) for each in self.forge.comments(pull.number)]
+        self._discuss([*talk, *reviews.others()])
+        if asked := reviews.to_send_back(watched.heard):
+            self._send_back(change, asked)
+            return
+        merged = merge_trees(self.stacker.repository.git, self.stacker.tip, head)
+        checks = self.forge.checks(head)
+        if merged.conflicts:
+            if here := self._here(change):
+                why = f"It conflicts with {self.base} in {', '.join(merged.conflicts[:50])}."
+                self.reporter.send_back(self.branch.carried(here), "conflict", why)
+        elif merged.tree == self.stacker.tree:
+            if not self._land_if_merged(pull):
+                self.reporter.merged(change, self.stacker.tip)
+        elif any(each.outcome == "failed" for each in checks):
+            self._blame(pull, change, [each for each in checks if each.outcome == "failed"])
+        else:
+            self._merge(pull, reviews, checks)
+
+    def _discuss(self, comments: list[Comment]) -> None:
+        new = [each for each in comments if (self.work.task, each) not in self.imported]
+        for some in in_requests(new):
+            self.client.import_comments(task=self.work.task, comments=list(some))
+        self.imported.update((self.work.task, each) for each in new)
+
+    def _send_back(self, delivered: QueuedChange, asked: dict[str, str]) -> None:
+        if not (change := self._here(delivered)):
+            return
+        if len(notes := "\n\n".join(asked.values())) > MAX_REASON:
+            rest = notes[MAX_REASON - 1000 :]
+            parts = [rest[start : start + 19_000] for start in range(0, len(rest), 19_000)]
+            self._discuss([Comment("rest", "The reviewers also", part) for part in parts])
+            notes = notes[: MAX_REASON - 1000] + "\n\n(It goes on in the task's discussion.)"
+        self.reporter.leave_for_the_next_attempt(self.branch.carried(change))
+        self.client.return_pull(
+            **self._which, cause="review", notes=as_notes(notes), heard=list(asked)
+        )
+        self._tell("goes back to an agent, with its review.")
+
+    def _blame(self, pull: Pull, delivered: QueuedChange, failed: list[CheckResult]) -> None:
+        red = {x.name for x in self.forge.checks(self.stacker.tip) if x.outcome == "failed"}
+        if not (own := [each for each in failed if each.name not in red]):
+            names = ", ".join(sorted(each.name for each in failed))
+            self.waits_for = f"{pull.html_url} is not blamed: {names} fails on {self.base} too."
+        elif change := self._here(delivered):
+            notes = failure_notes(self.link, own)
+            self.reporter.send_back(self.branch.carried(change), "check", notes)
+
+    def _merge(self, pull: Pull, reviews: Reviews, checks: list[CheckResult]) -> None:
+        """An approval on the board is of the delivery, and not of what a person added to it."""
+        head, url = pull.head.sha, pull.html_url
+        on_the_board = self.work.is_approved and head == self.branch.last_own()
+        on_the_forge = reviews.approvers_of(head) and (
+            self.work.is_approved or not self.work.needs_the_board
+        )
+        is_green = bool(checks) and all(each.outcome == "passed" for each in checks)
+        is_old = self.forge.api.now() > (pull.updated_at or 0) + NO_CHECK_SECONDS
+        self.is_at_rest = is_green or (is_old and not checks)
+        is_held = reviews.is_objected_to or pull.draft or pull.base.ref != self.base.name
+        if not (self.rules.auto_merge and (on_the_board or on_the_forge)) or is_held:
+            if self.work.is_approved:  # So it is not among the reviews that wait.
+                self.waits_for = f"Task {self.work.task} is approved. Review and merge {url}"
+        elif is_green:
+            self.is_at_rest = False
+            self._have_it_merged(pull)
+        elif is_old:
+            self.waits_for = f"{url} is approved, and no check has passed it. See to its CI."
+
+    def _have_it_merged(self, pull: Pull) -> None:
+        try:
+            self.forge.merge(pull, self.rules.merge_method)
+        except Refused as refusal:
+            if refusal.status == 409 or "try again" in str(refusal).lower():
+                return  # Its head has moved, or the forge is still looking for conflicts.
+            raise
+        self._land_if_merged(pull)
+
+    def _land_if_merged(self, pull: Pull) -> bool:
+        if (now := self.forge.pull(pull.number)) and now.merged_at:
+            self._land(now)
+        return self.has_landed

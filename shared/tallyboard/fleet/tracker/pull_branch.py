@@ -1,0 +1,72 @@
+"""A pull request's branch. It gets one commit for each delivery, and is never forced.
+
+Attempts' own commits stay off it: they can hold what nobody approved, such as a new workflow.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tallyboard.board.landing.queue import QueuedChange
+from tallyboard.fleet.faults import MachineFault
+from tallyboard.fleet.landing.stacking import (
+    DELIVERY_TRAILER,
+    Merge,
+    Stacker,
+    merge_trees,
+    message_of,
+)
+from tallyboard.fleet.workspace.branches import FETCHED, TaskBranch
+
+REFSPEC = f"+refs/heads/tally/*:{FETCHED}/heads/tally/*"
+
+
+@dataclass
+class PullBranch:
+    stacker: Stacker
+    branch: TaskBranch
+
+    def __post_init__(self) -> None:
+        self.git, self.name = self.stacker.repository.git, str(self.branch)
+        self.head = self.git.commit(f"{FETCHED}/heads/{self.name}")
+        """As of the last fetch."""
+
+    def last_own(self, delivery: str = "dlv_") -> str | None:
+        """Our latest commit on it, or that of one delivery."""
+        if not self.head:
+            return None
+        trailer, span = (
+            f"--grep=^{DELIVERY_TRAILER}: {delivery}",
+            f"{self.stacker.tip}..{self.head}",
+        )
+        return self.git("rev-list", "-1", "--topo-order", "--basic-regexp", trailer, span) or None
+
+    def add(self, change: QueuedChange, tree: str) -> Merge | None:
+        """`tree` is the change on the base's tip. Returns a clash with what a person has pushed."""
+        git, tip, head = self.git, self.stacker.tip, self.head
+        own, seen = self.last_own(), head and git.ask("merge-base", change.commit, head)
+        under = seen if seen and (not own or git.reaches(seen, own)) else own
+        parents = [under] if under and not git.reaches(tip, under) else []
+        parents += [] if parents and git.reaches(parents[0], tip) else [tip]
+        new = self.stacker.for_others(tree, parents, message_of(change))
+        if head and not git.reaches(new, head):
+            if (merged := merge_trees(git, new, head)).conflicts:
+                return merged
+            new = self.stacker.for_others(merged.tree, [head, new], "Keep what was pushed here\n")
+        if self.branch.remote:
+            self.branch.remote.push(f"{new}:{self.branch.head}")
+        return None
+
+    def carried(self, change: QueuedChange, tree: str | None = None) -> QueuedChange:
+        """For the next attempt to continue from, with what a person has pushed to the branch."""
+        if not self.head or (self.head == self.last_own() and not tree):
+            return change
+        parents = [change.commit, self.head, *[self.stacker.tip] * bool(tree)]
+        message = "Take in the pull request's branch\n"
+        commit = self.stacker.commit(tree or self.git.tree(self.head), parents, message)
+        return change.model_copy(update={"commit": commit})
+
+    def remove(self, merged_head: str) -> None:
+        with suppress(MachineFault):
+            if self.branch.remote and self.head:
+                unchanged = f"--force-with-lease={self.branch.head}:{merged_head}"
+                self.branch.remote.push(unchanged, f":{self.branch.head}")

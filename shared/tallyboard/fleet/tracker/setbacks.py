@@ -1,0 +1,84 @@
+"""What a sync cannot do for now: it is put off, and shown in the needs until it works."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tallyboard.client.client import Client
+from tallyboard.core.terminal import one_line
+from tallyboard.fleet.forges.api import Refused
+from tallyboard.fleet.forges.forge import Paced
+from tallyboard.fleet.troubles import Trouble
+from tallyboard.fleet.workspace.remote import PushRefused
+
+PREFIX = "sync"
+FIRST_PAUSE, LONGEST_PAUSE = 5, 600
+REPEAT_SECONDS = 12 * 3600
+PERMISSIONS = "The token needs to write issues and pull requests, and to read checks."
+
+
+def explained(refusal: Exception) -> str:
+    lacks_a_right = isinstance(refusal, Refused) and refusal.status in (403, 404)
+    return f"{refusal}" + f"\n{PERMISSIONS}" * lacks_a_right
+
+
+@dataclass
+class Setbacks:
+    client: Client
+    project: str
+    say: Callable[[str], None]
+    shown: dict[str, tuple[str, float]] = field(default_factory=dict)
+    _pauses: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+    def adopt(self) -> None:
+        """Those that another holder of the duty reported, so that they are cleared too."""
+        for need in self.client.list_needs(project=self.project).items:
+            if need.trouble and need.trouble.partition("-")[0] == PREFIX:
+                self.shown.setdefault(need.trouble, ("", 0))
+
+    def show(
+        self,
+        name: str,
+        reason: str | None,
+        task: int | None = None,
+        kind: Literal["stuck", "paused"] = "stuck",
+    ) -> None:
+        """With no reason, it is over."""
+        name, now = f"{PREFIX}-{name}".rstrip("-"), time.time()
+        trouble, (before, at) = Trouble(self.client, name, self.project, task), self._last(name)
+        if not reason:
+            if self.shown.pop(name, None):
+                trouble.clear()
+        elif reason != before or now > at + REPEAT_SECONDS:
+            self.say(one_line(reason))
+            trouble.report(kind, reason)
+            self.shown[name] = reason, now
+
+    def _last(self, name: str) -> tuple[str, float]:
+        return self.shown.get(name, ("", 0))
+
+    def is_put_off(self, name: str) -> bool:
+        return time.monotonic() < self._pauses.get(name, (0, 0))[1]
+
+    def put_off(self, name: str, longest: float = LONGEST_PAUSE) -> float:
+        pause = min(self._pauses.get(name, (0, 0))[0] * 2 or FIRST_PAUSE, longest)
+        self._pauses[name] = pause, time.monotonic() + pause
+        return pause
+
+    def has_worked(self, name: str) -> None:
+        self._pauses.pop(name, None)
+
+    @contextmanager
+    def trying(self, name: str, what: str, failures: list[str]) -> Iterator[None]:
+        """A refusal is added to `failures`, and puts off only `name`."""
+        try:
+            yield
+        except Paced:
+            self.put_off(name, FIRST_PAUSE * 2)
+        except (Refused, PushRefused) as refusal:
+            self.put_off(name)
+            failures.append(f"{what}: {explained(refusal)}")
+        else:
+            self.has_worked(name)

@@ -1,0 +1,200 @@
+"""The sync's loop. It reads the board every two seconds, and the forge at each poll."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from tallyboard.client.binding import connection_of
+from tallyboard.client.client import Client
+from tallyboard.core.errors import TallyError
+from tallyboard.fleet.backlogs.mirror import Mirror
+from tallyboard.fleet.config import FILE_NAME
+from tallyboard.fleet.duty import DutyLost, HeldDuty, holding
+from tallyboard.fleet.faults import Interrupted, MachineFault, RemoteDown
+from tallyboard.fleet.forges.api import ForgeDown, ForgeFault, Limited, Refused
+from tallyboard.fleet.forges.finding import connect
+from tallyboard.fleet.masking import Mask, secrets_in_environment
+from tallyboard.fleet.terms import Terms
+from tallyboard.fleet.tracker.intake import Intake
+from tallyboard.fleet.tracker.link import Link
+from tallyboard.fleet.tracker.pulls import Pulls
+from tallyboard.fleet.tracker.setbacks import FIRST_PAUSE, Setbacks, explained
+from tallyboard.fleet.tracker.watching import Watcher
+from tallyboard.fleet.tracker.writing import Writer
+from tallyboard.fleet.workspace.workspaces import Workspaces
+
+DUTY = "sync"
+TICK_SECONDS = 2
+LONGEST_PAUSE = 120
+
+
+class Sync:
+    """All that one holder of the duty knows. Its successor works that out again."""
+
+    def __init__(self, link: Link, workspaces: Workspaces, duty_seconds: int) -> None:
+        self.link, self.watcher = link, Watcher(link)
+        self.intake = Intake(link, self.watcher)
+        self.pulls, self.writer = Pulls(link, workspaces, duty_seconds), Writer(link, self.intake)
+
+    def run(self, is_due: bool) -> None:
+        """Issues come first, so that nothing is merged for one that was edited or withdrawn."""
+        mirror = self.link.mirror
+        mirror.refresh()
+        if is_due:
+            self.watcher.poll()
+        if self.watcher.has_news:  # But an issue can be closed by its pull request's merge.
+            closed = {str(x.number) for x in self.watcher.issues.values() if not x.is_open}
+            self._with_git(partial(self.pulls.land_the_merged, closed))
+        self.intake.run(is_due)
+        self._with_git(partial(self.pulls.run, is_due))
+        if mirror.changed or is_due:
+            self.intake.show_what_waits()
+        self.writer.run(self.pulls.watched())
+
+    def _with_git(self, step: Callable[[], None]) -> None:
+        """A git remote that is down holds up no issue."""
+        mirror, setbacks = self.link.mirror, self.link.setbacks
+        if setbacks.is_put_off("git"):
+            return
+        mirror.refresh()
+        try:
+            step()
+        except MachineFault as fault:
+            setbacks.put_off("git", LONGEST_PAUSE)
+            setbacks.show("git", f"Pull requests are held up. {fault.message}")
+        mirror.refresh()
+
+
+@dataclass
+class Syncer:
+    user: Client
+    client: Client
+    project: str
+    workspaces: Workspaces
+    duty_seconds: int
+    say: Callable[[str], None]
+    stop: threading.Event
+    fault: str | None = None
+    """Why its last round did not end."""
+
+    def __post_init__(self) -> None:
+        self.setbacks = Setbacks(self.client, self.project, self.say)
+        self._lock, self._held = threading.Lock(), ExitStack()
+        self._duty: HeldDuty | None = None
+        self._sync: Sync | None = None
+        self._poll_at = self._quiet_until = 0.0
+
+    def run(self) -> None:
+        while not self.stop.is_set():
+            self.step()
+            self.stop.wait(min(TICK_SECONDS, max(self._poll_at - time.monotonic(), 0.2)))
+
+    def step(self, polls: bool = False) -> bool:
+        """Returns whether this process has synced. `polls` asks the forge now, if it may."""
+        with self._lock:
+            now = time.monotonic()
+            if time.time() < self._quiet_until or (self.setbacks.is_put_off(DUTY) and not polls):
+                self._poll_at = now + TICK_SECONDS
+                return False
+            try:
+                if not self._hold():
+                    self._poll_at = now + TICK_SECONDS
+                    return False
+                self._round(polls or now >= self._poll_at)
+            except (DutyLost, Interrupted):
+                self.release()
+            except Exception as fault:  # Local work goes on, so somebody must be told.
+                self._fail(fault)
+            else:
+                self.fault = None
+                self.setbacks.has_worked(DUTY)
+                self.setbacks.show("", None)
+                return True
+            return False
+
+    def settle(self) -> bool:
+        """A poll, and then whatever that has made due."""
+        return self.step(polls=True) and self.step()
+
+    def release(self) -> None:
+        self._held.close()
+        if self._sync:
+            self._sync.link.forge.api.close()
+        self._duty = self._sync = None
+
+    def _hold(self) -> bool:
+        if not self._duty:
+            # A read costs less than a refused write.
+            held = self.client.list_duties().items
+            if any((each.name, each.project) == (DUTY, self.project) for each in held):
+                return False
+            taking = holding(self.client, DUTY, self.project, self.duty_seconds)
+            self._duty, self._poll_at = self._held.enter_context(taking), 0
+            self.setbacks.adopt()
+        return bool(self._duty)
+
+    def _watch(self) -> None:
+        if self.stop.is_set():
+            raise Interrupted
+        if self._duty:
+            self._duty.check()
+
+    def _round(self, is_due: bool) -> None:
+        self._watch()
+        if is_due or not self._sync:
+            self._sync, is_due = self._as_configured(), True
+            self._poll_at = time.monotonic() + self._sync.link.tracker.poll_seconds
+        self._sync.run(is_due)
+
+    def _as_configured(self) -> Sync:
+        base = self.workspaces.base
+        with suppress(RemoteDown):
+            base.fetch()
+        if not ((tip := base.last_seen()).config and (tracker := tip.config.tracker)):
+            raise ForgeFault(f"{FILE_NAME} on {base} has no [tracker].")
+        if land := tip.config.land:
+            queue = self.client.get_merge_queue(project=self.project)
+            if (queue.lands_on, queue.mode) != (str(base), land.mode):
+                Terms(self.client, self.project, base).record(tip)
+        if self._sync and self._sync.link.tracker == tracker:
+            return self._sync
+        forge = connect(tracker, base, connection_of(self.user).settings)
+        forge.api.before_request = self._watch
+        mask = Mask([*secrets_in_environment(os.environ), forge.token])
+        mirror = Mirror(self.client, self.project)
+        link = Link(forge, tracker, mirror, self.user, mask, self.setbacks, self.say)
+        return Sync(link, self.workspaces, self.duty_seconds)
+
+    def _fail(self, fault: Exception) -> None:
+        """A fault that may be this machine's own frees the duty for another."""
+        is_known = isinstance(fault, ForgeFault | Refused | TallyError)
+        self.fault, self._poll_at = explained(fault) if is_known else repr(fault), 0
+        reason = f"The sync with the forge is held up. {self.fault}"
+        if isinstance(fault, Limited):
+            self._quiet_until = fault.until
+            if fault.until > time.time() + LONGEST_PAUSE:
+                self.setbacks.show("", reason, kind="paused")
+            else:
+                self.say(reason)
+            return
+        may_pass = isinstance(fault, ForgeDown) or getattr(fault, "status", 0) >= 500
+        if self.setbacks.put_off(DUTY, LONGEST_PAUSE) > 2 * FIRST_PAUSE or not may_pass:
+            self.setbacks.show("", reason)
+        else:
+            self.say(reason)
+        if not may_pass:
+            self.release()
+
+    @contextmanager
+    def meanwhile(self) -> Iterator[None]:
+        (thread := threading.Thread(target=self.run, daemon=True)).start()
+        try:
+            yield
+        finally:
+            self.stop.set()
+            thread.join()
+            self.release()

@@ -1,0 +1,112 @@
+"""Writing back to issues: comments that are edited in place, and closing on landing."""
+
+from dataclasses import dataclass, field
+
+from tallyboard.board.landing.pulls import WatchedPull
+from tallyboard.board.tasks.details import TaskDetails
+from tallyboard.fleet.backlogs.mirror import FINISHED, short_digest
+from tallyboard.fleet.defusing import literal, quoted
+from tallyboard.fleet.digest import cost
+from tallyboard.fleet.forges.api import Refused
+from tallyboard.fleet.tracker import wording
+from tallyboard.fleet.tracker.intake import Intake
+from tallyboard.fleet.tracker.link import Link, marked
+
+STATUS = "status"
+MAX_REFUSALS = 3
+MAX_SHARED, MAX_SHARED_CHARACTERS, LOG_BYTES = 100, 20_000, 4000
+
+
+@dataclass
+class Writer:
+    link: Link
+    intake: Intake
+    _failures: dict[str, str] = field(default_factory=dict)
+
+    def run(self, pulls: dict[int, WatchedPull]) -> None:
+        """A task stays among the mirror's changed ones until its issue says all that it should."""
+        mirror, setbacks, refusals = self.link.mirror, self.link.setbacks, list[str]()
+        for name in sorted(mirror.changed, key=lambda name: (len(name), name)):
+            if setbacks.is_put_off("writing"):
+                return
+            if name not in mirror.known or not self._is_ours_to_write(name):
+                mirror.changed.discard(name)
+                self._failures.pop(name, None)
+            elif not setbacks.is_put_off(f"issue-{name}"):
+                with setbacks.trying(f"issue-{name}", f"Issue {name} was not updated", refusals):
+                    self._write(name, pulls.get(mirror.known[name].task.number))
+                    mirror.changed.discard(name)
+                    self._failures.pop(name, None)
+                    setbacks.has_worked("writing")
+                if refusals:
+                    self._failures[name] = refusals.pop()
+                    if len(self._failures) >= MAX_REFUSALS:  # It is not just a locked issue.
+                        setbacks.put_off("writing")
+                        break
+        setbacks.show("writing", "\n".join([*self._failures.values()][:MAX_REFUSALS]))
+
+    def _is_ours_to_write(self, name: str) -> bool:
+        task, memo = self.link.mirror.known[name]
+        is_over = memo.status in FINISHED and task.status in FINISHED
+        is_said = is_over and memo.said.get("ended") == task.status
+        return bool(memo.stamp and not is_said and int(name) not in self.intake.watcher.gone)
+
+    def _write(self, name: str, pull: WatchedPull | None) -> None:
+        link, watcher = self.link, self.intake.watcher
+        details = link.client.get_task(task=link.mirror.known[name].task.id)
+        status, memo = details.task.status, link.mirror.known[name].memo
+        try:
+            self._say(name, self._texts(name, details, pull), can_wait=status != "accepted")
+        except Refused as refusal:
+            if refusal.status == 403 or watcher.read(int(name)):
+                raise
+            link.mirror.note(name, said={"ended": status})
+            return
+        is_done = status == "accepted" and memo.status not in FINISHED
+        is_undone = status not in FINISHED and memo.status == "accepted"
+        if is_done or is_undone:
+            watcher.take([link.forge.set_open(int(name), is_undone)])
+            link.mirror.note(name, status="open" if is_undone else "accepted")
+            link.say(f"{'Reopened' if is_undone else 'Closed'} issue {name}.")
+        ended = {"ended": status if status in FINISHED else ""}
+        link.mirror.note(name, said=link.mirror.known[name].memo.said | ended)
+
+    def _say(self, name: str, texts: dict[str, str], can_wait: bool) -> None:
+        """It looks for a comment before it adds one, so no crash or lost reply makes two."""
+        link, said = self.link, self.link.mirror.known[name].memo.said
+        digests = {marker: short_digest(text) for marker, text in texts.items()}
+        if not (due := [marker for marker in texts if said.get(marker) != digests[marker]]):
+            return
+        there = {link.marker_of(x): x for x in reversed(link.forge.comments(int(name)))}
+        for marker in due:
+            body, waits = marked(marker, texts[marker]), can_wait and marker == STATUS
+            if marker not in there:
+                link.forge.add_comment(int(name), body, waits)
+            elif there[marker].body.split() != body.split():
+                link.forge.edit_comment(there[marker].id, body, waits)
+        link.mirror.note(name, said=digests)
+
+    def _texts(self, name: str, details: TaskDetails, pull: WatchedPull | None) -> dict[str, str]:
+        """By their markers. A question comes before the status, which may have to wait."""
+        link, task = self.link, details.task
+        share, said = link.tracker.share, link.mirror.known[name].memo.said
+        texts = {
+            each.id: wording.question(each, link.mask)
+            for each in details.questions
+            if each.id in said or (each.answer is None and "answer" in task.waiting_for)
+        }
+        why = self.intake.reasons.get(name, "")
+        parts = [wording.status(details, pull, why, link.tracker.label)]
+        if "costs" in share and details.leases:
+            parts.append(f"Cost: {cost(link.client.get_usage(task=task.id).total)}")
+        if "logs" in share and details.leases and task.status != "claimed":
+            log = link.client.get_log(task=task.id, tail=LOG_BYTES).text
+            shown = quoted(link.mask.text(f"{log}\n{details.leases[-1].notes or ''}"))
+            parts.append(f"<details><summary>The end of its log</summary>\n\n{shown}\n\n</details>")
+        texts[STATUS] = "\n\n".join(parts)
+        if "discussion" in share:
+            posts = link.client.each(link.client.list_comments, task=task.id)
+            for post in [each for each in posts if not each.external_id][-MAX_SHARED:]:
+                body = quoted(link.mask.text(post.body)[:MAX_SHARED_CHARACTERS])
+                texts[post.id] = f"**{literal(post.author)} wrote on the board:**\n\n{body}"
+        return texts

@@ -1,0 +1,189 @@
+"""What only GitHub has, and being a good citizen there. It is a stand-in, not GitHub."""
+
+import threading
+import time
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+
+from tallyboard.fleet.config import Tracker
+from tallyboard.fleet.forges.api import ForgeFault
+from tallyboard.fleet.forges.finding import address_of
+from tallyboard.fleet.members import as_program
+from tallyboard.fleet.tracker.syncer import Syncer
+from tallyboard.fleet.workspace.base import configured_base
+from tallyboard.fleet.workspace.workspaces import Workspaces
+from tests.support import github, github_contract
+from tests.support.forges import CRITERION
+from tests.support.landing import PROJECT
+
+TIMED = """forges.api forges.forge forges.github tracker.pulls tracker.setbacks tracker.syncer
+    tracker.watching"""
+
+
+@pytest.fixture
+def hub(cleanup, tmp_path):
+    return cleanup.enter_context(github.running(tmp_path))
+
+
+@pytest.fixture
+def running(hub, shop, cleanup, tmp_path, monkeypatch):
+    """Lets so many seconds pass for one syncer and the stand-in, which takes much less."""
+    clock = SimpleNamespace(time=hub.now, monotonic=lambda: time.monotonic() + hub.skew)
+    for name in TIMED.split():
+        monkeypatch.setattr(import_module(f"tallyboard.fleet.{name}"), "time", clock)
+    workspaces = Workspaces(configured_base(shop.here, tmp_path / "home"), tmp_path / "home")
+    client, _ = cleanup.enter_context(as_program(shop.client, "syncer", ""))
+    syncer = Syncer(shop.client, client, PROJECT, workspaces, 3600, print, threading.Event())
+    cleanup.callback(syncer.release)
+
+    def run_for(seconds):
+        end = hub.now() + seconds
+        while hub.now() < end:
+            syncer.step()
+            hub.skew += 10
+
+    return run_for
+
+
+def test_stand_in_refuses_what_the_description_does():
+    pulls = "/repos/a/b/pulls"
+    for wrong in [
+        lambda: github_contract.check_request("GET", "/repos/a/b/pull", {}, None),
+        lambda: github_contract.check_request("GET", pulls, {"limit": "5"}, None),
+        lambda: github_contract.check_request("GET", pulls, {"state": "merged"}, None),
+        lambda: github_contract.check_request("POST", pulls, {}, {"head": "x"}),
+        lambda: github_contract.reply("GET", f"{pulls}/1", 200, {"is_merged": True}),
+        lambda: github_contract.reply("GET", f"{pulls}/1", 200, {"state": "merged"}),
+    ]:
+        with pytest.raises(Exception, match=r"GitHub has no|parameter|merged|'base'"):
+            wrong()
+
+
+def test_sub_issue_has_its_parent_and_a_job_its_log(hub, shop):
+    child, parent = hub.issue("work", CRITERION), hub.issue("Epic", CRITERION)
+    hub.edit(child, parent_issue_url=f"{hub.url}/repos/owner/shop/issues/{parent}")
+    shop.sync(), shop.work(), shop.sync()
+    assert shop.task(child).parent == shop.task(parent).id
+    head = hub.pulls()[0]["head"]["sha"]
+    hub.run_a_job(head, "cancelled", "Nothing"), shop.sync()
+    assert shop.task(child).status == "delivered"
+    log = "2026-01-01T00:00:00.0Z noise\n" * 5000 + "2026-01-01T00:00:01.0Z AssertionError: 3\n"
+    hub.run_a_job(head, "failure", log + "Post job cleanup.\n" + "tidying\n" * 5000), shop.sync()
+    assert "noise\nAssertionError: 3" in shop.work()
+
+
+def test_merge_queue_is_joined(hub, new_shop):
+    shop, hub.has_a_queue = new_shop(land='mode = "pull-request"\nauto_merge = true'), True
+    hub.issue("work", CRITERION), shop.sync(), shop.work(), shop.sync()
+    hub.check(hub.pulls()[0]["head"]["sha"], "success"), hub.review(2, "approve"), shop.sync()
+    assert shop.task(1).status == "accepted"
+
+
+def test_lost_reply_to_each_write_repeats_nothing(hub, shop):
+    seen, issue = set(), hub.issue("work", CRITERION)
+
+    def sync_losing_replies():
+        hub.loses_reply = lambda *write: (
+            write[0] != "GET" and not (write in seen or seen.add(write))
+        )
+        with pytest.raises(AssertionError, match="did not answer"):
+            shop.sync()
+        hub.loses_reply = lambda *_: False
+        shop.sync(), seen.clear()
+
+    sync_losing_replies(), shop.work(question="Which?"), sync_losing_replies()
+    hub.comment(issue, "Red"), sync_losing_replies(), shop.work(), sync_losing_replies()
+    assert (len(hub.comments(issue)), len(hub.pulls()), shop.task(issue).number) == (3, 1, 1)
+    assert shop.git("rev-list", "--count", f"origin/main..{hub.pulls()[0]['head']['sha']}") == "1"
+
+
+@pytest.mark.parametrize("says", ["retry_after", "reset", "nothing"])
+def test_nothing_is_sent_until_a_rate_limit_is_over(hub, shop, running, says):
+    issue, asked_at, pause = hub.issue("work", CRITERION), [], 60 if says == "nothing" else 900
+    headers = {
+        "retry_after": {"Retry_After": 900},
+        "reset": {"X_RateLimit_Remaining": 0, "X_RateLimit_Reset": int(hub.now()) + 905},
+    }.get(says, {})
+
+    def limit_once(*_):
+        asked_at.append(hub.now())
+        if len(asked_at) == 1:
+            raise github.refusal(403, "You have exceeded a secondary rate limit", **headers)
+
+    hub.interfere = limit_once
+    running(pause - 20)
+    assert (len(asked_at), "rate limit" in shop.needs()) == (1, pause > 60)
+    running(60)
+    assert (asked_at[1] - asked_at[0] >= pause, shop.task(issue).ready, shop.needs()) == (1, 1, "")
+
+
+def test_missing_permission_is_a_need_and_is_not_hammered(hub, shop, running):
+    def refuse_writes(method, _):
+        if method != "GET":
+            raise github.refusal(403, "Resource not accessible by personal access token")
+
+    hub.interfere, issues = refuse_writes, [hub.issue("work", CRITERION) for _ in range(50)]
+    running(600)
+    assert "needs to write issues" in shop.needs()
+    assert shop.client.count_tasks(ready=True).count == len(issues)
+    assert sum(method == "POST" for method, *_ in hub.requests) < 20
+    hub.interfere = lambda *_: None
+    running(900)
+    assert ({len(hub.comments(each)) for each in issues}, shop.needs()) == ({1}, "")
+
+
+def test_comments_are_paced_and_its_own_start_no_loop(hub, shop, running):
+    issues = [hub.issue("work", CRITERION) for _ in range(90)]
+    running(40)
+    assert 0 < sum(method != "GET" for method, *_ in hub.requests) <= 80
+    running(400)
+    assert sum(method != "GET" for method, *_ in hub.requests) == len(issues)
+    hub.requests.clear(), running(150)
+    assert {status for *_, status in hub.requests} == {304}
+
+
+@pytest.mark.slow
+def test_idle_hour_with_1000_issues_and_20_pull_requests_uses_little_quota(
+    hub, shop, running, monkeypatch
+):
+    hub.page_size = 100
+    monkeypatch.setattr("tallyboard.fleet.forges.github.WRITES", {3600: (5000, 5000)})  # To set up.
+    for number in range(20):
+        hub.issue(f"work{number}", CRITERION)
+    running(10), shop.work()
+    for number in range(980):
+        hub.issue(f"Idle {number}")
+    running(10)
+    for pull in hub.pulls()[3:]:  # The others' checks never end.
+        hub.check(pull["head"]["sha"], "success")
+    running(700), hub.requests.clear(), running(3600)
+    counted = sum(status != 304 for *_, status in hub.requests)
+    print(f"{counted} of {len(hub.requests)} requests count against the quota.")
+    assert (len(hub.pulls()), len(hub.comments(1000)), counted < 300) == (20, 1, True)
+    hub.review(hub.pulls()[-1]["number"], "changes", "Once more."), running(60)
+    assert shop.task(20).ready
+
+
+@pytest.mark.parametrize(
+    ("kind", "remote", "api"),
+    [
+        ("github", "git@github.com:ada/shop.git", "https://api.github.com"),
+        ("github", "https://x:token@github.com/ada/shop/", "https://api.github.com"),
+        ("github", "ssh://git@ssh.github.com:443/ada/shop.git", "https://api.github.com"),
+        ("github", "git@git.example.org:ada/shop", "https://git.example.org/api/v3"),
+        ("gitea", "http://localhost:3000/git/ada/shop.git", "http://localhost:3000/git/api/v1"),
+        ("gitea", "ssh://git@example.org:2222/ada/shop.git", "https://example.org/api/v1"),
+    ],
+)
+def test_forge_is_found_from_the_remote(kind, remote, api):
+    assert address_of(Tracker(kind=kind), remote) == (api, "ada/shop")
+    with pytest.raises(ForgeFault, match="names no forge"):
+        address_of(Tracker(kind=kind), "/srv/ada/shop.git")
+
+
+def test_gh_token_serves_and_no_agent_gets_it(hub, shop, monkeypatch):
+    monkeypatch.delenv("TALLY_TRACKER_TOKEN"), monkeypatch.setenv("GH_TOKEN", hub.token)
+    hub.issue("work", CRITERION), shop.sync(), shop.work()
+    assert hub.token not in shop.record("env")

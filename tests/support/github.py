@@ -1,0 +1,335 @@
+"""A stand-in for GitHub's API over a bare repository. Each request and reply is checked."""
+
+import hashlib
+import json
+import re
+import threading
+import time
+import traceback
+from collections import defaultdict
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from email.utils import formatdate
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from tests.support import github_contract as contract
+from tests.support.commands import git
+
+SITE, REPOSITORY, TOKEN = "https://github.example", "owner/shop", "ghp_" + "dummy" * 7
+WRITERS = ("owner", "robot", "writer")
+
+
+class Answer(Exception):
+    def __init__(self, status, body, **headers):
+        self.status, self.body = status, body
+        self.headers = {name.replace("_", "-"): str(value) for name, value in headers.items()}
+
+
+def refusal(status, message, **headers):
+    return Answer(status, {"message": message}, **headers)
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def handle_any(self):
+        hub, url = self.server.hub, urlsplit(self.path)
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        asked = self.command, url.path, dict(parse_qsl(url.query)), json.loads(sent or "null")
+        try:
+            with hub.lock:
+                status, headers, text = hub.serve(*asked, self.headers)
+        except Exception:
+            hub.faults.append(traceback.format_exc())
+            status, headers, text = 500, {}, ""
+        if status is None:
+            self.close_connection = True
+            return
+        self.send_response_only(status)
+        headers |= {
+            "Content-Length": len(text.encode()),
+            "Date": formatdate(hub.now(), usegmt=True),
+        }
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    do_GET = do_POST = do_PATCH = do_PUT = handle_any  # noqa: N815
+
+
+class GitHub:
+    """Its first methods are what people do. `tests.support.gitea.Repo` has the same."""
+
+    kind, token = "github", TOKEN
+
+    def __init__(self, bare, url):
+        self.bare, self.remote, self.url = bare, bare, url
+        self.settings = f'url = "{url}"\nrepository = "{REPOSITORY}"'
+        self.lock, self.ids, self.numbers = threading.RLock(), count(1000), count(1)
+        self.issues, self.pull_requests, self.skew = {}, {}, 0
+        (
+            self.talk,
+            self.events,
+            self.blockers,
+            self.reviews,
+            self.lines,
+            self.runs,
+            self.statuses,
+        ) = (defaultdict(list) for _ in range(7))
+        self.requests, self.faults, self.logs = [], [], {}
+        self.interfere = lambda method, path: None
+        self.loses_reply = lambda method, path: False
+        self.page_size, self.has_a_queue = 7, False
+
+    def now(self):
+        return time.time() + self.skew
+
+    def later(self):
+        self.skew += 3
+
+    def _stamp(self):
+        return datetime.fromtimestamp(self.now(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+    def _change(self, number, **fields):
+        record = self.issues.get(number) or self.pull_requests[number]
+        record.update(fields, updated_at=self._stamp())
+
+    def _event(self, number, by, event, **more):
+        self.events[number].append(
+            {"event": event, "actor": {"login": by}, "created_at": self._stamp(), **more}
+        )
+
+    def issue(self, title, body="", by="writer", labels=("agent",)):
+        number = next(self.numbers)
+        self.issues[number] = {
+            "number": number,
+            "html_url": f"{SITE}/{REPOSITORY}/issues/{number}",
+            "user": {"login": by},
+            "labels": [],
+            "created_at": self._stamp(),
+        }
+        self._change(number, title=title, body=body or None, state="open")
+        for label in labels:
+            self.label(number, label)
+        return number
+
+    def label(self, number, name="agent"):
+        self._change(number, labels=[*self.issues[number]["labels"], {"name": name}])
+        self._event(number, "writer", "labeled", label={"name": name})
+
+    def unlabel(self, number):
+        self._change(number, labels=[])
+
+    def edit(self, number, by="writer", **fields):
+        if fields.get("state") == "open":
+            self._event(number, by, "reopened")
+        self._change(number, **fields)
+
+    def drop(self, number):
+        self._change(number, state="closed", state_reason="not_planned")
+
+    def delete(self, number):
+        del self.issues[number]
+
+    def block(self, number, by):
+        self.blockers[number].append(by)
+        self._change(number)
+
+    def comment(self, number, body, by="writer"):
+        self.talk[number].append(
+            made := {"id": next(self.ids), "body": body, "user": {"login": by}}
+        )
+        self._change(number)
+        return made
+
+    def comments(self, number):
+        return [each["body"] for each in self.talk[number]]
+
+    def is_open(self, number):
+        return self.issues[number]["state"] == "open"
+
+    def pulls(self):
+        heads = self._heads()
+        return [self._pull(number, heads) for number in self.pull_requests]
+
+    def review(self, number, verdict, body="", lines=(), by="writer"):
+        state = {"approve": "APPROVED", "changes": "CHANGES_REQUESTED", "comment": "COMMENTED"}
+        made = {"id": next(self.ids), "user": {"login": by}, "body": body}
+        head = self._pull(number)["head"]["sha"]
+        self.reviews[number].append(made | {"state": state[verdict], "commit_id": head})
+        for path, line, text in lines:
+            place = {"path": path, "line": line, "diff_hunk": "@@ -0,0 +1 @@\n+a line"}
+            ids = {"id": next(self.ids), "pull_request_review_id": made["id"]}
+            self.lines[number].append(made | place | ids | {"body": text})
+        self._change(number)
+
+    def check(self, commit, state, output="", name="ci"):
+        self.statuses[commit] = [x for x in self.statuses[commit] if x["context"] != name]
+        self.statuses[commit].append({"context": name, "state": state, "description": output})
+
+    def run_a_job(self, commit, conclusion, log):
+        self.logs[job := next(self.ids)] = log
+        run = {"id": job, "name": "tests", "status": "completed", "conclusion": conclusion}
+        self.runs[commit].append(run | {"app": {"slug": "github-actions"}})
+
+    def close_pull(self, number):
+        self._change(number, state="closed", head=self._pull(number)["head"])
+
+    def merge(self, number, method="squash", by="writer"):
+        head, base = self._pull(number)["head"], self._heads()["main"]
+        tree = git("merge-tree", "--write-tree", base, head["sha"], cwd=self.bare)
+        parents = ["-p", base, *["-p", head["sha"]] * (method == "merge")]
+        commit = git("commit-tree", *parents, "-m", f"Merge {number}", tree, cwd=self.bare)
+        git("update-ref", "refs/heads/main", commit, base, cwd=self.bare)
+        merged = {
+            "merged_at": self._stamp(),
+            "merge_commit_sha": commit,
+            "merged_by": {"login": by},
+        }
+        self._change(number, state="closed", head=head, **merged)
+
+    def _heads(self):
+        listed = git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", cwd=self.bare)
+        return dict(line.split() for line in listed.splitlines())
+
+    def _pull(self, number, heads=None):
+        pull = self.pull_requests[number]
+        if pull["state"] == "open":
+            return pull | {
+                "head": pull["head"] | {"sha": (heads or self._heads())[pull["head"]["ref"]]}
+            }
+        return pull
+
+    def _issue(self, number):
+        if number in self.pull_requests:
+            shared = {x: self.pull_requests[number][x] for x in ("title", "state", "updated_at")}
+            return shared | {"number": number, "labels": [{"name": "agent"}], "pull_request": {}}
+        if number not in self.issues:
+            raise refusal(410, "This issue was deleted")
+        summary = {"total_blocked_by": len(self.blockers[number])}
+        counts = {"comments": len(self.talk[number]), "issue_dependencies_summary": summary}
+        return self.issues[number] | counts
+
+    def serve(self, method, path, query, body, headers):
+        if path.startswith("/blobs/"):
+            return 200, {}, self.logs[int(path[7:])]
+        contract.check_request(method, path, query, body)
+        try:
+            self.interfere(method, path)
+            if headers["Authorization"] != f"Bearer {TOKEN}":
+                raise refusal(401, "Bad credentials")
+            found = self._route(method, path.removeprefix(f"/repos/{REPOSITORY}"), query, body)
+            raise self._paged(found, path, query)
+        except Answer as answer:
+            status, more = answer.status, answer.headers
+            text = contract.reply(method, path, status, answer.body)
+        if method == "GET" and status == 200:
+            more["ETag"] = f'W/"{hashlib.sha256(text.encode()).hexdigest()}"'
+            status, text = (304, "") if headers["If-None-Match"] == more["ETag"] else (200, text)
+        self.requests.append((method, path, status))
+        return None if self.loses_reply(method, path) else status, more, text
+
+    def _paged(self, found, path, query):
+        if not isinstance(found, list):
+            return Answer(200, found)
+        size, page = min(int(query.get("per_page", 30)), self.page_size), int(query.get("page", 1))
+        following = f'<{self.url}{path}?{urlencode(query | {"page": page + 1})}>; rel="next"'
+        link = {"Link": following} if len(found) > page * size else {}
+        return Answer(200, found[(page - 1) * size : page * size], **link)
+
+    def _route(self, method, path, query, body):
+        name = next(iter(re.findall(r"/(\d+|[0-9a-f]{40})(?=/|$)", path)), "")
+        number = int(name) if name.isdecimal() else None
+        match method, *(path.replace(f"/{name}", "/N") if name else path).split("/")[1:]:
+            case "GET", "user":
+                return {"login": "robot", "user_view_type": "public"}
+            case "GET", "collaborators", login, "permission":
+                return {"permission": "write" if login in WRITERS else "read"}
+            case _, "issues", *rest:
+                return self._on_issues(method, "/".join(rest), number, query, body)
+            case _, "pulls", *rest:
+                return self._on_pulls(method, "/".join(rest), number, body)
+            case "GET", "commits", "N", "status":
+                return {"state": "pending", "statuses": self.statuses[name]}
+            case "GET", "commits", "N", "check-runs":
+                return {"check_runs": self.runs[name]}
+            case "GET", "actions", "jobs", "N", "logs":
+                raise Answer(302, None, Location=f"{self.url}/blobs/{number}")
+        raise AssertionError(f"{method} {path}")
+
+    def _on_issues(self, method, path, number, query, body):
+        match method, path:
+            case "GET", "":
+                found = [
+                    each
+                    for each in map(self._issue, [*self.issues, *self.pull_requests])
+                    if query.get("state", "open") in ("all", each["state"])
+                    and each["updated_at"] >= query.get("since", "")
+                    and ("labels" not in query or {"name": query["labels"]} in each["labels"])
+                ]
+                return sorted(found, key=lambda each: each["updated_at"], reverse=True)
+            case "PATCH", "N":
+                self.edit(number, "robot", **body)
+            case "GET", "N/comments":
+                return self._issue(number) and self.talk[number]
+            case "POST", "N/comments":
+                raise Answer(201, self.comment(number, body["body"], "robot"))
+            case "PATCH", "comments/N":
+                [(issue, found)] = [
+                    (n, x) for n, said in self.talk.items() for x in said if x["id"] == number
+                ]
+                self._change(issue), found.update(body)
+                return found
+            case "GET", "N/events":
+                return self.events[number]
+            case "GET", "N/dependencies/blocked_by":
+                return [self._issue(each) for each in self.blockers[number]]
+        return self._issue(number)
+
+    def _on_pulls(self, method, path, number, body):
+        match method, path:
+            case "GET", "":
+                listed = [each for each in self.pulls() if each["state"] == "open"]
+                return [{x: each[x] for x in each if x != "merged_by"} for each in listed]
+            case "POST", "":
+                if any(
+                    x["head"]["ref"] == body["head"] and x["state"] == "open" for x in self.pulls()
+                ):
+                    raise refusal(422, "A pull request already exists")
+                number = next(self.numbers)
+                sides = {x: {"ref": body[x], "repo": {"id": 1}} for x in ("head", "base")}
+                place = {"number": number, "html_url": f"{SITE}/{REPOSITORY}/pull/{number}"}
+                self.pull_requests[number] = body | sides | place
+                self._change(number, state="open")
+                raise Answer(201, self._pull(number))
+            case "PATCH", "N":
+                self._change(number, **body, head=self._pull(number)["head"])
+            case "GET", "N/reviews":
+                return self.reviews[number]
+            case "GET", "N/comments":
+                return self.lines[number]
+            case "PUT", "N/merge" | "N/merge-async":
+                if self.has_a_queue and path == "N/merge":
+                    raise refusal(405, "Changes must be made through the merge queue")
+                if body["sha"] != self._pull(number)["head"]["sha"]:
+                    raise refusal(409, "Head branch was modified")
+                self.merge(number, body.get("merge_method", "squash"), "robot")
+                return {"status": "merged"} if self.has_a_queue else {"merged": True}
+        return self._pull(number)
+
+
+@contextmanager
+def running(folder):
+    contract.description()
+    git("init", "--bare", "-b", "main", bare := folder / "origin.git")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.hub = GitHub(bare, f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server.hub
+        finally:
+            server.shutdown()
+    assert not server.hub.faults, server.hub.faults[0]

@@ -1,0 +1,128 @@
+import pytest
+
+from tallyboard.tools.importers import markdown
+from tests.support.boards import ACCEPTANCE
+from tests.support.commands import tally, tally_json
+
+BACKLOG = """\
+# Shop
+
+What is left to do.
+
+## Checkout
+
+- [ ] Take cards (P1)
+  Use the provider's form.
+  - Not PayPal yet.
+
+  Done when:
+  - [ ] A test card is charged once.
+- [x] Show the total
+- [ ] Receipts
+  - [ ] By e-mail. Done when: a paid order sends one message.
+  - [X] As a PDF
+- [ ] ~~Take cheques~~
+- [?] Gift cards
+<!--
+- [ ] Hidden
+-->
+```
+- [ ] In a code block
+```
+
+## Notes
+
+- Ask about tax.
+"""
+
+
+def run(text, *flags):
+    options = "--project", "shop", "--acceptance", ACCEPTANCE, *flags
+    return tally_json("import", "markdown", "-", *options, stdin=text.encode())
+
+
+def outline(text):
+    issues = markdown.read(text).issues
+    return [(x.title, x.state, x.parents and issues[x.parents[0]].title) for x in issues.values()]
+
+
+def test_checklist_arrives_with_groups_ticks_and_criteria(imported):
+    report = run(BACKLOG)
+    found = imported()
+    tasks = {each["title"]: each for each in found.values()}
+    assert {
+        x: (t["status"], t["parent"] and found[t["parent"]]["title"]) for x, t in tasks.items()
+    } == {
+        "Checkout": ("open", None),
+        "Take cards": ("open", "Checkout"),
+        "Show the total": ("accepted", "Checkout"),
+        "Receipts": ("open", "Checkout"),
+        "By e-mail.": ("open", "Receipts"),
+        "As a PDF": ("accepted", "Receipts"),
+        "Take cheques": ("closed", None),
+        "Gift cards": ("draft", "Checkout"),
+    }
+    assert {x for x, task in tasks.items() if task["ready"]} == {"Take cards", "By e-mail."}
+    cards = tasks["Take cards"]
+    assert (cards["priority"], cards["acceptance"]) == (1, "- [ ] A test card is charged once.")
+    assert cards["body"].startswith("Use the provider's form.\n- Not PayPal yet.")
+    assert tasks["By e-mail."]["acceptance"] == "a paid order sends one message."
+    assert [int(each.split()[1][:-1]) for each in report["skipped"]] == [3, 18, 28]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Group\n- [ ] One\n- [x] Two",
+        "##Group\r\n* [] One\r\n+ [X]Two\r\n",
+        "Group\n-----\n1. [ ] One\n2) [✓] Two",
+        "**Group:**\n\n    -[ ] One\n    -[x ] Two",
+        "Group:\n[ ] One\n[x] Two",
+        "- Group\n\t- [\xa0] One\n\t- [x] Two",
+        "---\ntitle: Mine\n---\n1. [ ] Group\n  - ☐ One\n  - ☑ Two",
+    ],
+)
+def test_list_as_people_type_it_reads_the_same(text):
+    assert outline(text) == [
+        ("Group", "open", []),
+        ("One", "open", "Group"),
+        ("Two", "done", "Group"),
+    ]
+
+
+def test_list_with_no_boxes_is_a_list_of_tasks_and_a_link_is_no_box():
+    text = "- [x](https://example.org) is down\n  - Since May\n- Two"
+    assert [x[:2] for x in outline(text)] == [
+        ("[x](https://example.org) is down", "open"),
+        ("Two", "open"),
+    ]
+
+
+def test_item_keeps_its_task_when_it_is_ticked_or_moved(imported):
+    run("## Todo\n- [ ] One\n- [ ] Two\n- [ ] Two\n## Done\n- [x] Old")
+    later = "## Todo\n- [ ] Two\n  More.\n- [ ] Two\n- [ ] New\n## Done\n- [x] Old\n- [x] One"
+    assert [run(later)[x] for x in ("created", "changed", "updated")] == [1, 2, 0]
+    assert [run(later, "--update")["updated"] for _ in range(2)] == [2, 0]
+    tasks = [(x["title"], x["status"], x["body"]) for x in imported().values()]
+    assert {("One", "accepted", ""), ("Two", "open", "More."), ("Two", "open", "")} < set(tasks)
+
+
+@pytest.mark.parametrize(
+    ("source", "data", "named"),
+    [
+        ("markdown", b"Only prose.", "no list"),
+        ("markdown", b"<<<<<<< HEAD\n- [ ] One", "merge conflict"),
+        ("markdown", b'{"name": "x"}', "JSON"),
+        ("markdown", b"PK\x03\x04\xff", "Office file"),
+        ("beads", b"SQLite format 3\0\xff", "bd export"),
+        ("beads", b'[{"number": 1, "title": "a"}]', "tally import github"),
+        ("github", b'{"id": "a", "title": "a", "issue_type": "bug"}', "tally import beads"),
+        ("github", b"- [ ] One", "tally import markdown"),
+        ("github", b"Issue key,Summary,Status\nA-1,One,Open", "CSV"),
+        ("github", b'[{"iid": 1, "title": "a"}]', "GitLab"),
+        ("github", b'{"issues": [{"key": "A-1", "fields": {}}]}', "Jira"),
+        ("beads", b"<?xml version='1.0'?>", "XML"),
+    ],
+)
+def test_another_format_is_named(source, data, named):
+    assert named in tally("import", source, "-", "--project", "p", stdin=data, code=1).err
