@@ -1,5 +1,7 @@
 """A task's pull request, on GitHub's stand-in and on a real Gitea."""
 
+import json
+
 import pytest
 
 from tallyboard import Client
@@ -52,7 +54,8 @@ def test_merge_by_any_method_lands_the_task_and_the_record_says_what_was_checked
     assert "tally" not in shop.git("ls-remote", "origin")
     assert "None on the merged tree" in tally("trace", tip).out
     (receipt := shop.folder / "receipt").write_bytes(tally("receipt", "get", delivery.id).data)
-    verified = tally("receipt", "verify", receipt, "--repo").out
+    key = json.loads(receipt.read_text())["verifier_key"]
+    verified = tally("receipt", "verify", receipt, "--key", key, "--repo").out
     assert "No check is known to have run on the merged tree" in " ".join(verified.split())
 
 

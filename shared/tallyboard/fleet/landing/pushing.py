@@ -22,7 +22,8 @@ from tallyboard.fleet.workspace.repository import PLAINLY
 
 IF_PROTECTED = (
     "If {base} is a protected branch, let this machine's git account push to it, or run "
-    "`tally land` on a machine that may. Or merge the changes by hand: the queue recognises that."
+    "`tally land` on a machine that may. Or merge the changes by hand: the queue recognises that. "
+    'Or set mode = "pull-request" under [land].'
 )
 IF_CHECKED_OUT = "Commit or stash your edits in {folder}, or check out another branch there."
 
