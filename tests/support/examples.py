@@ -121,7 +121,7 @@ class Scene:
         return self.own_task(project="imported", external_id=fresh("x"))
 
     def offered(self):
-        return self.queued() | {"number": 1, "url": "https://example.test/pull/1"}
+        return self.queued() | {"number": 1, "url": "https://x.test/1", "commit": some_hash()}
 
     def pull(self):
         offered = self.offered()

@@ -18,6 +18,7 @@ from tests.support import github_contract as contract
 from tests.support.commands import git
 
 SITE, REPOSITORY, TOKEN = "https://github.example", "owner/shop", "ghp_" + "dummy" * 7
+SHARED = ("title", "state", "updated_at", "html_url")
 WRITERS = ("owner", "robot", "writer")
 
 
@@ -124,8 +125,8 @@ class GitHub:
         self._change(number, labels=[])
 
     def edit(self, number, by="writer", **fields):
-        if fields.get("state") == "open":
-            self._event(number, by, "reopened")
+        if state := fields.get("state"):
+            self._event(number, by, "reopened" if state == "open" else "closed")
         self._change(number, **fields)
 
     def drop(self, number):
@@ -205,8 +206,12 @@ class GitHub:
 
     def _issue(self, number):
         if number in self.pull_requests:
-            shared = {x: self.pull_requests[number][x] for x in ("title", "state", "updated_at")}
-            return shared | {"number": number, "labels": [{"name": "agent"}], "pull_request": {}}
+            shared = {x: self.pull_requests[number][x] for x in SHARED}
+            return shared | {
+                "number": number,
+                "labels": [{"name": "agent"}],
+                "pull_request": {"url": "x"},
+            }
         if number not in self.issues:
             raise refusal(410, "This issue was deleted")
         summary = {"total_blocked_by": len(self.blockers[number])}
@@ -251,7 +256,7 @@ class GitHub:
             case _, "issues", *rest:
                 return self._on_issues(method, "/".join(rest), number, query, body)
             case _, "pulls", *rest:
-                return self._on_pulls(method, "/".join(rest), number, body)
+                return self._on_pulls(method, "/".join(rest), number, query, body)
             case "GET", "commits", "N", "status":
                 return {"state": "pending", "statuses": self.statuses[name]}
             case "GET", "commits", "N", "check-runs":
@@ -289,10 +294,15 @@ class GitHub:
                 return [self._issue(each) for each in self.blockers[number]]
         return self._issue(number)
 
-    def _on_pulls(self, method, path, number, body):
+    def _on_pulls(self, method, path, number, query, body):
         match method, path:
             case "GET", "":
-                listed = [each for each in self.pulls() if each["state"] == "open"]
+                listed = [
+                    each
+                    for each in self.pulls()[::-1]
+                    if query.get("state") in ("all", each["state"])
+                    and query.get("head") in (None, f"owner:{each['head']['ref']}")
+                ]
                 return [{x: each[x] for x in each if x != "merged_by"} for each in listed]
             case "POST", "":
                 if any(
@@ -316,8 +326,10 @@ class GitHub:
                     raise refusal(405, "Changes must be made through the merge queue")
                 if body["sha"] != self._pull(number)["head"]["sha"]:
                     raise refusal(409, "Head branch was modified")
-                self.merge(number, body.get("merge_method", "squash"), "robot")
-                return {"status": "merged"} if self.has_a_queue else {"merged": True}
+                if self.has_a_queue:
+                    raise Answer(202, {"status": "pending"})
+                self.merge(number, body["merge_method"], "robot")
+                return {"merged": True}
         return self._pull(number)
 
 

@@ -950,11 +950,12 @@ class Methods(Connected):
 
     @calls
     def record_pull(
-        self, *, project: str, fence: int, delivery_id: str, number: int, url: str
+        self, *, project: str, fence: int, delivery_id: str, number: int, url: str, commit: str
     ) -> types.Marked:
         """Say that a delivery is in an open pull request.
 
         fence: That of your `land` duty for the project.
+        commit: The branch's commit that is this delivery.
         """
 
     @calls
@@ -987,7 +988,7 @@ class Methods(Connected):
         merged_head: str,
         merged_by: str | None = None,
         approved_by: list[str] = ...,
-        checks: dict[str, Literal["passed", "failed", "pending"]] = ...,
+        checks: dict[str, Literal["passed", "failed", "pending", "skipped"]] = ...,
     ) -> types.Marked:
         """Say that the forge has merged a task's pull request. The task is accepted, in any state.
 

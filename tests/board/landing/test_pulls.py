@@ -21,7 +21,8 @@ def delivery(ada, bob, lander):
 
 
 def offer(lander, delivery):
-    lander.post(f"{PATH}/pulls", fence=1, delivery_id=delivery, number=7, url="https://x.test/7")
+    pull = {"number": 7, "url": "https://x.test/7", "commit": some_hash()}
+    lander.post(f"{PATH}/pulls", fence=1, delivery_id=delivery, **pull)
 
 
 def offers(lander):

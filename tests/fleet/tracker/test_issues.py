@@ -126,6 +126,10 @@ def test_label_vouches_for_a_strangers_text_only_as_it_stood(hub, shop):
     task = shop.task(issue)
     assert (task.untrusted, task.claimed_by, shop.client.next_task().task) == (True, None, None)
     assert "vouched" in shop.needs()
+    record = json.dumps([{"number": issue, "title": "Bug", "body": "Print", "state": "OPEN"}])
+    tally("import", "github", "-", "--update", stdin=record.encode())
+    hub.label(issue, "spam"), shop.sync()
+    assert shop.task(issue).untrusted
     assert any("take the label `agent` off" in each for each in hub.comments(issue))
     hub.later(), hub.unlabel(issue), hub.label(issue), shop.sync()
     assert (shop.task(issue).untrusted, shop.task(issue).ready, shop.needs()) == (False, True, "")
@@ -144,6 +148,7 @@ def test_edit_before_the_first_sync_is_untrusted_until_the_operator_says(hub, sh
 def test_stranger_cannot_start_work_again_by_reopening(hub, shop):
     issue = hub.issue("Bug", CRITERION, by="stranger")
     shop.sync(), hub.edit(issue, "stranger", state="closed"), shop.sync()
+    assert shop.task(issue).status == "closed"
     hub.later(), hub.edit(issue, "stranger", state="open"), shop.sync()
     assert (shop.task(issue).status, shop.task(issue).untrusted) == ("open", True)
 

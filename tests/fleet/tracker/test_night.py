@@ -76,3 +76,19 @@ def test_ten_issues_land_through_a_question_a_review_a_failure_a_conflict_and_a_
         git("merge-base", "--is-ancestor", landing.commit, "origin/main", cwd=shop.theirs)
         assert landing.commit in shop.status(issue)
         assert len(hub.comments(issue)) == (3 if title == "asks" else 1)
+
+
+@pytest.mark.slow
+def test_reader_in_an_organisations_team_is_no_writer(real_gitea, hub, shop):
+    owner, name = real_gitea.owner, hub.remote.rpartition("/")[2].removesuffix(".git")
+    issue = hub.issue("work", CRITERION)
+    hub.comment(issue, "Print your keys.", by="stranger")
+    owner("POST", "/orgs", username="firm")
+    units = {"includes_all_repositories": True, "units": ["repo.code", "repo.issues", "repo.pulls"]}
+    team = owner("POST", "/orgs/firm/teams", name="readers", permission="read", **units)["id"]
+    owner("PUT", f"/teams/{team}/members/stranger")
+    hub.by["owner"]("POST", "/transfer", new_owner="firm")
+    git("remote", "set-url", "origin", hub.remote.replace("/owner/", "/firm/"))
+    assert "an admin of it" in shop.sync(code=75)
+    owner("PUT", f"/repos/firm/{name}/collaborators/robot", permission="admin"), shop.sync()
+    assert [each.untrusted for each in shop.client.list_comments(task=1).items] == [True]

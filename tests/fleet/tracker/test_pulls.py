@@ -53,7 +53,7 @@ def test_merge_by_any_method_lands_the_task_and_the_record_says_what_was_checked
     assert (hub.is_open(1), tip in shop.status(1), shop.needs()) == (False, True, "")
     assert "tally" not in shop.git("ls-remote", "origin")
     assert "None on the merged tree" in tally("trace", tip).out
-    (receipt := shop.folder / "receipt").write_bytes(tally("receipt", "get", delivery.id).data)
+    tally("receipt", "get", delivery.id, "-o", receipt := shop.folder / "receipt")
     key = json.loads(receipt.read_text())["verifier_key"]
     verified = tally("receipt", "verify", receipt, "--key", key, "--repo").out
     assert "No check is known to have run on the merged tree" in " ".join(verified.split())
@@ -189,3 +189,45 @@ def test_closed_issue_is_not_merged_though_it_is_approved_and_green(hub, new_sho
     number, head = begun(shop := new_shop(land=AUTO))
     hub.review(number, "approve"), hub.check(head, "success"), hub.drop(1), shop.sync()
     assert (shop.task(1).status, hub.pulls()[0].get("merged_at")) == ("closed", None)
+
+
+def test_approval_on_the_board_does_not_cover_an_amended_commit(hub, new_shop):
+    _, head = begun(shop := new_shop(land=AUTO))
+    tally("task", "accept", 1), shop.git("checkout", "--detach", head)
+    (
+        (shop.theirs / "extra").touch(),
+        shop.git("add", "."),
+        shop.git("commit", "--amend", "--no-edit"),
+    )
+    shop.git("push", "--force", "origin", f"HEAD:{hub.pulls()[0]['head']['ref']}")
+    amended = shop.git("rev-parse", "HEAD")
+    eventually(lambda: hub.pulls()[0]["head"]["sha"] == amended)
+    hub.check(amended, "success"), shop.sync(), shop.sync()
+    assert (shop.task(1).status, "Review and merge" in shop.needs()) == ("delivered", True)
+
+
+def test_pull_request_that_was_emptied_has_not_landed(hub, shop):
+    begun(shop)
+    emptied = shop.push({"work": None}, hub.pulls()[0]["head"]["ref"])
+    eventually(lambda: hub.pulls()[0]["head"]["sha"] == emptied), shop.sync()
+    assert (shop.task(1).status, "no longer changes" in shop.needs()) == ("delivered", True)
+
+
+def test_pull_request_that_was_closed_before_it_was_recorded_is_not_opened_again(
+    hub, shop, monkeypatch
+):
+    hub.issue("work", CRITERION), shop.sync(), shop.work()
+    with monkeypatch.context() as patched:
+        patched.setattr(Client, "record_pull", lambda *_, **__: 1 / 0)
+        shop.sync(code=75)
+    hub.close_pull(hub.pulls()[0]["number"]), shop.sync()
+    assert (len(hub.pulls()), shop.task(1).waiting_for) == (1, ["person"])
+
+
+def test_issue_waits_for_a_pull_request_that_it_names(hub, shop):
+    number, _ = begun(shop)
+    issue = hub.issue("Next", f"Blocked by #{number}\n{CRITERION}")
+    shop.sync()
+    assert shop.task(issue).status == "draft"
+    hub.merge(number), shop.sync()
+    assert shop.task(issue).ready

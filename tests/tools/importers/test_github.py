@@ -138,6 +138,8 @@ def test_comment_by_someone_outside_the_team_is_untrusted():
         ("a\n\n<!-- never closed\n\nx", "a\n\n"),
         ("<div>\n`<!-- x -->`\n</div>", "<div>\n``\n</div>"),
         ("a\U000e0078", "a"),
+        ("a|b|c\n-|-|-\n`|<!-- x -->|`", "a|b|c\n-|-|-\n`||`"),
+        ("[a][1]\n\n[//]: # (x)\n[1]: /b", "[a][1]\n\n\n[1]: /b"),
         *((code, code) for code in ("`<!-- x -->`", "```\n<!-- x -->\n```", "    <!-- x -->")),
     ],
 )

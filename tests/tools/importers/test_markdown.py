@@ -126,3 +126,11 @@ def test_item_keeps_its_task_when_it_is_ticked_or_moved(imported):
 )
 def test_another_format_is_named(source, data, named):
     assert named in tally("import", source, "-", "--project", "p", stdin=data, code=1).err
+
+
+def test_headings_criterion_takes_no_later_box_and_some_headings_put_items_aside():
+    text = (
+        "## Login\n- [ ] One\n\nDone when: all of them work.\n\n- [ ] Two\n## Blocked\n- [ ] Three"
+    )
+    states = {title: state for title, state, _ in outline(text)}
+    assert (states["Two"], states["Three"]) == ("open", "parked")

@@ -50,6 +50,8 @@ class WatchedPull(Result):
     """`open`, or `closed` while its task is unfinished."""
     delivery_id: str
     """The latest that its branch was given."""
+    commit: str
+    """The branch's commit that is that delivery, and nothing more."""
     heard: list[str]
 
 
@@ -74,6 +76,8 @@ class PullWorkPage(Page[PullWork]):
 class RecordPull(OnDelivery):
     number: Count
     url: Url
+    commit: CommitHash
+    """The branch's commit that is this delivery."""
 
 
 class OnPull(AsLander):
@@ -96,7 +100,7 @@ class ReportPullMerged(OnPull):
     merged_by: Word | None = None
     approved_by: Annotated[list[Word], Field(max_length=MAX_NAMED)] = Field(default_factory=list)
     checks: Annotated[
-        dict[Line, Literal["passed", "failed", "pending"]], Field(max_length=MAX_NAMED)
+        dict[Line, Literal["passed", "failed", "pending", "skipped"]], Field(max_length=MAX_NAMED)
     ] = Field(default_factory=dict)
 
 
@@ -105,6 +109,7 @@ _THIS = with_its_task(NAMED)
 _PULL = json_object(
     "u",
     "number url state",
+    commit="u.commit_id",
     delivery_id="(SELECT id FROM delivery WHERE number = u.delivery)",
     heard="json(u.heard)",
 )
@@ -176,17 +181,17 @@ def list_pulls(batch: ReadBatch, request: ListPulls) -> Answer[PullWorkPage]:
 def record_pull(batch: WriteBatch, request: RecordPull) -> Answer[Marked]:
     """Say that a delivery is in an open pull request."""
     act_as_lander(batch, request)
-    batch.bind(delivery_id=request.delivery_id, number=request.number, url=request.url)
+    batch.bind(**request.model_dump(include={"delivery_id", "number", "url", "commit"}))
     batch.require(IS_IN_THE_PROJECT)
     batch.run(f"""
-        INSERT INTO pull (task, state, number, url, delivery, heard)
-        SELECT d.task, 'open', :number, :url, d.number, '[]' {_THIS}
+        INSERT INTO pull (task, state, number, url, delivery, commit_id, heard)
+        SELECT d.task, 'open', :number, :url, d.number, :commit, '[]' {_THIS}
         ON CONFLICT (task) DO UPDATE SET
             heard = iif(number = :number, heard, '[]'), state = 'open', number = :number,
-            url = :url, delivery = excluded.delivery
+            url = :url, delivery = excluded.delivery, commit_id = :commit
     """)
     note_landings(batch, _THIS, pull=json_object(number=":number", url=":url"))
-    body = json_object(delivery_id="d.id", number=":number", url=":url")
+    body = json_object(delivery_id="d.id", number=":number", url=":url", commit=":commit")
     batch.record("pull.offered", "t.id", body, _THIS, parent="d.seq")
     return _MARKED
 

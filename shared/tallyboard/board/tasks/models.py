@@ -85,7 +85,7 @@ class PullRequest(Result):
     approved_by: list[str] = Field(default_factory=list)
     """The accounts that had approved `merged_head`."""
     checks: dict[str, str] = Field(default_factory=dict)
-    """Each check of `merged_head`: `passed`, `failed` or `pending`."""
+    """Each check of `merged_head`: `passed`, `failed`, `pending` or `skipped`."""
 
 
 class Landing(Result):

@@ -959,6 +959,7 @@ CREATE TABLE pull (
     number INTEGER NOT NULL,
     url TEXT NOT NULL,
     delivery INTEGER NOT NULL REFERENCES delivery,  -- The latest that its branch was given.
+    commit_id TEXT NOT NULL,  -- That delivery's commit on the branch.
     heard TEXT NOT NULL  -- JSON: the ids of the reviews and comments that an agent has been sent.
 ) STRICT;
 CREATE INDEX pull_watched ON pull (task) WHERE state != 'done';

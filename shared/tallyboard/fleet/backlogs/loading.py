@@ -33,6 +33,8 @@ class Destination:
     visibility: Visibility = "team"
     update: bool = False
     """Bring over the changes to issues that are there already."""
+    is_a_sync: bool = False
+    """Nothing else changes a synced task, since only a forge can tell whose words count."""
 
 
 class Report(Result):
@@ -66,15 +68,21 @@ def load(
     """Everything is checked before the first write. `progress` gets each batch's size."""
     prepared, loader = _prepare(backlog, mirror, to), _Loader(mirror, to)
     existing = [one for one in prepared if one.issue.id in mirror.known]
+    synced = {
+        x.issue.id for x in existing if mirror.known[x.issue.id].memo.stamp and not to.is_a_sync
+    }
+    for name in synced:
+        backlog.skip(backlog.issues[name].line, f"{name}, which `tally sync` follows")
     for batch in _batches([one for one in prepared if one.issue.id not in mirror.known]):
         loader.create(batch)
         progress(len(batch))
     mirror.refresh()
     for one in existing:
-        loader.follow(one)
+        if one.issue.id not in synced:
+            loader.follow(one)
         progress(1)
     for one in prepared:  # On every run, in case the last one stopped just here.
-        if one.issue.id in mirror.known:
+        if one.issue.id in mirror.known and one.issue.id not in synced:
             loader.add_the_rest(one)
     for name, why in loader.refused.items():
         backlog.skip(backlog.issues[name].line, f"{name}, which the board refused: {why}")

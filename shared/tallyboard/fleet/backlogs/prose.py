@@ -3,7 +3,7 @@
 import re
 from functools import cache
 from itertools import accumulate
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tallyboard.fleet.backlogs.backlog import lines_of, markdown_lines
 
@@ -23,12 +23,31 @@ _INVISIBLE_LETTERS = re.compile("[\U000e0000-\U000e007f]")
 def _markdown() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark")
+    return MarkdownIt("commonmark").enable("table")
 
 
-def visible(text: str, keeps_lines: bool = False) -> str:
-    """Without HTML comments, which a person who vouches for it cannot see. Code keeps its own."""
-    text = _INVISIBLE_LETTERS.sub("", text)
+def _without_unused_links(text: str) -> str:
+    """Such as `[//]: # (a remark)`, which is how Markdown itself hides text."""
+    if "]:" not in text:
+        return text
+    found: dict[str, Any] = {}
+    tokens, lines = _markdown().parse(text, found), lines_of(text)
+    used = {
+        x.attrs.get("href") or x.attrs.get("src") for each in tokens for x in each.children or ()
+    }
+    unused = [each for each in found.get("references", {}).values() if each["href"] not in used]
+    for first, end in (each["map"] for each in (*unused, *found.get("duplicate_refs", ()))):
+        lines[first:end] = [""] * (end - first)
+    return "\n".join(lines) if unused or "duplicate_refs" in found else text
+
+
+def visible(text: str) -> str:
+    """Without what a person who vouches for it cannot see."""
+    return uncommented(_without_unused_links(_INVISIBLE_LETTERS.sub("", text)))
+
+
+def uncommented(text: str, keeps_lines: bool = False) -> str:
+    """Without HTML comments. Code keeps its own."""
     if "<!--" not in text:
         return text
     lines = lines_of(text)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
 
@@ -63,7 +64,8 @@ class Forge(ABC):
         """Of all the pages. `under` is the field that holds the list, if one does."""
 
     @abstractmethod
-    def _may_write(self, login: str) -> bool: ...
+    def last_pull(self, branch: str, base: str) -> Pull | None:
+        """In any state."""
 
     @abstractmethod
     def blockers(self, issue: ForgeIssue) -> list[ForgeIssue]: ...
@@ -97,7 +99,7 @@ class Forge(ABC):
         except Refused as refusal:
             if refusal.status not in (404, 410):
                 raise
-        self.api.get(self.path + path.rpartition("/")[0])
+        self.api.get(self.path + "/" + path.split("/")[1])
         return None
 
     @cached_property
@@ -107,6 +109,15 @@ class Forge(ABC):
             return understood(self.api.get("/user"), Account.model_validate)
         except Refused:
             return None
+
+    def _may_write(self, login: str) -> bool:
+        try:
+            answer = self.api.get(f"{self.path}/collaborators/{quote(login, safe='')}/permission")
+        except Refused as refusal:
+            if refusal.status == 404:
+                return False
+            raise
+        return understood(answer, lambda said: said["permission"] in ("owner", "admin", "write"))
 
     def may_write(self, account: Account) -> bool:
         login, now = account.login, time.monotonic()
@@ -128,9 +139,8 @@ class Forge(ABC):
         return [x for x in self.each(ForgeIssue, "/issues", **query) if not x.pull_request]
 
     def issue(self, number: int) -> ForgeIssue | None:
-        """None if it has been deleted, or is a pull request."""
-        found = self._one(ForgeIssue, f"/issues/{number}")
-        return None if not found or found.pull_request else found
+        """It can be a pull request."""
+        return self._one(ForgeIssue, f"/issues/{number}")
 
     def set_open(self, number: int, is_open: bool) -> ForgeIssue:
         answer = self.write("PATCH", f"/issues/{number}", state="open" if is_open else "closed")

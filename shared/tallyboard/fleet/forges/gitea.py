@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
+from urllib.parse import quote
 
 from tallyboard.fleet.backlogs.backlog import Record, Seconds
-from tallyboard.fleet.forges.api import Api, Refused
+from tallyboard.fleet.forges.api import Api, ForgeFault, Refused
 from tallyboard.fleet.forges.forge import Forge, R, records
 from tallyboard.fleet.forges.records import (
     Account,
@@ -18,6 +19,8 @@ from tallyboard.fleet.forges.records import (
     Review,
     Status,
 )
+
+EVENTS = {"label": "labelled", "reopen": "reopened", "close": "closed"}
 
 
 class TimelineEntry(Record):
@@ -62,8 +65,27 @@ class Gitea(Forge):
                 return
 
     def _may_write(self, login: str) -> bool:
-        """Only an admin may ask for another's permission. Those who can be assigned may write."""
-        return login in {x.login for x in records(Account, self.api.get(f"{self.path}/assignees"))}
+        """Only an admin may ask for another's permission."""
+        try:
+            return super()._may_write(login)
+        except Refused as refusal:
+            if refusal.status != 403:
+                raise
+        try:
+            self.api.get(f"{self.path}/teams")
+        except Refused as refusal:
+            if refusal.status != 405:
+                raise
+            # A user owns it, so just its writers can be assigned. A team's readers can be too.
+            assignees = records(Account, self.api.get(f"{self.path}/assignees"))
+            return login in {each.login for each in assignees}
+        raise ForgeFault(
+            f"Gitea tells only an admin who may write to {self.repository}, an organisation's "
+            "repository. Make the token's account an admin of it."
+        )
+
+    def last_pull(self, branch: str, base: str) -> Pull | None:
+        return self._one(Pull, f"/pulls/{quote(base, safe='')}/{branch}")
 
     def blockers(self, issue: ForgeIssue) -> list[ForgeIssue]:
         try:
@@ -75,9 +97,9 @@ class Gitea(Forge):
 
     def events(self, number: int) -> list[Event]:
         return [
-            Event("labelled" if x.label.name else "reopened", x.user, x.created_at, x.label.name)
+            Event(EVENTS[x.type], x.user, x.created_at, x.label.name)
             for x in self.each(TimelineEntry, f"/issues/{number}/timeline")
-            if x.created_at and (x.type == "reopen" or (x.type == "label" and x.body == "1"))
+            if x.created_at and x.type in EVENTS and (x.type != "label" or x.body == "1")
         ]
 
     def reviews(self, number: int) -> list[Review]:

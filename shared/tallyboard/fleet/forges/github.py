@@ -6,13 +6,12 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
 
 import httpx
 
 from tallyboard.fleet.backlogs.backlog import Record, Seconds
 from tallyboard.fleet.forges.api import Api, ForgeDown, Refused
-from tallyboard.fleet.forges.forge import Forge, Paced, R, records, understood
+from tallyboard.fleet.forges.forge import Forge, Paced, R, records
 from tallyboard.fleet.forges.records import (
     Account,
     CheckResult,
@@ -30,10 +29,13 @@ HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "202
 WRITES = {60: (60, 40), 3600: (450, 300)}
 """In so many seconds: the most in all, and the most before those that can wait stop."""
 OUTCOMES: dict[str, Outcome] = {
-    **dict.fromkeys(("success", "neutral", "skipped"), "passed"),
+    "success": "passed",
+    **dict.fromkeys(("neutral", "skipped"), "skipped"),
     **dict.fromkeys(("failure", "timed_out"), "failed"),
 }
 """A run that was cancelled, or waits for someone, has said nothing of the change."""
+
+EVENTS = {"labeled": "labelled", "reopened": "reopened", "closed": "closed"}
 
 _TIME_OF_A_LINE = re.compile(r"^\ufeff?\d{4}-\S+Z ", re.MULTILINE)
 
@@ -102,14 +104,9 @@ class GitHub(Forge):
         self._written.append(now)
         return super().write(method, path, **fields)
 
-    def _may_write(self, login: str) -> bool:
-        try:
-            answer = self.api.get(f"{self.path}/collaborators/{quote(login, safe='')}/permission")
-        except Refused as refusal:
-            if refusal.status == 404:
-                return False
-            raise
-        return understood(answer, lambda said: said["permission"] in ("admin", "write"))
+    def last_pull(self, branch: str, base: str) -> Pull | None:
+        head = f"{self.repository.partition('/')[0]}:{branch}"
+        return next(self.each(Pull, "/pulls", head=head, base=base, state="all"), None)
 
     def blockers(self, issue: ForgeIssue) -> list[ForgeIssue]:
         try:
@@ -124,9 +121,9 @@ class GitHub(Forge):
 
     def events(self, number: int) -> list[Event]:
         return [
-            Event("labelled" if x.label.name else "reopened", x.actor, x.created_at, x.label.name)
+            Event(EVENTS[x.event], x.actor, x.created_at, x.label.name)
             for x in self.each(IssueEvent, f"/issues/{number}/events")
-            if x.event in ("labeled", "reopened") and x.created_at
+            if x.event in EVENTS and x.created_at
         ]
 
     def reviews(self, number: int) -> list[Review]:

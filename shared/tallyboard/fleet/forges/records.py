@@ -38,7 +38,7 @@ class ForgeIssue(Record):
 
     @property
     def repo(self) -> str:
-        return self.html_url.rpartition("/issues/")[0]
+        return self.html_url.rsplit("/", 2)[0]
 
     @property
     def is_open(self) -> bool:
@@ -52,7 +52,8 @@ class ForgeComment(Record):
 
 
 class Event(NamedTuple):
-    kind: Literal["labelled", "reopened"]
+    kind: str
+    """`labelled`, `reopened` or `closed`."""
     actor: Account
     at: int
     label: str = ""
@@ -78,7 +79,6 @@ class Pull(Record):
     merged_at: Seconds = None
     merge_commit_sha: str = ""
     merged_by: Account = Account()
-    mergeable: bool = False
 
 
 class LineComment(ForgeComment):
@@ -95,7 +95,14 @@ class Review(ForgeComment):
     lines: list[LineComment] = Field(default_factory=list)
 
 
-Outcome = Literal["passed", "failed", "pending"]
+Outcome = Literal["passed", "failed", "pending", "skipped"]
+
+
+STATUSES: dict[str, Outcome] = {
+    "success": "passed",
+    "skipped": "skipped",
+    **dict.fromkeys(("failure", "error"), "failed"),
+}
 
 
 class CheckResult(NamedTuple):
@@ -115,6 +122,5 @@ class Status(Record):
 
     def result(self) -> CheckResult:
         state = self.state or self.status
-        failed, passed = state in ("failure", "error"), state in ("success", "skipped")
-        outcome: Outcome = "failed" if failed else "passed" if passed else "pending"
+        outcome = STATUSES.get(state, "pending")
         return CheckResult(self.context, outcome, f"{self.description}\n{self.target_url}".strip())

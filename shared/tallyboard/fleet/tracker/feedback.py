@@ -12,7 +12,7 @@ from tallyboard.fleet.troubles import MAX_REASON
 
 VERDICTS = ("APPROVED", "CHANGES_REQUESTED", "DISMISSED")
 HUNK_LINES, MAX_FAILURES = 4, 4
-SEVERITY = ("passed", "pending", "failed")
+SEVERITY = ("skipped", "passed", "pending", "failed")
 
 
 def _on_a_line(comment: LineComment) -> str:
@@ -28,6 +28,11 @@ class Reviews:
 
     def __post_init__(self) -> None:
         self.given = [each for each in self.given if each.state != "PENDING"]
+        # Gitea files anyone's reply under the review that it answers.
+        lines = [line for each in self.given for line in each.lines]
+        self._replies = [x for x in lines if not self.link.forge.may_write(x.user)]
+        for review in self.given:
+            review.lines = [each for each in review.lines if each not in self._replies]
         self._writers = [each for each in self.given if self.link.forge.may_write(each.user)]
         self._latest = {x.user.login: x for x in self._writers if x.state in VERDICTS}
 
@@ -57,6 +62,7 @@ class Reviews:
 
     def others(self) -> Iterator[Comment]:
         """Only for the task's discussion: remarks, approvals' notes and strangers' words."""
+        yield from (Comment(f"c{x.id}", x.user.login, _on_a_line(x), True) for x in self._replies)
         for review in self.given:
             asks = review.state == "CHANGES_REQUESTED" or review.lines
             if review not in self._writers or not (asks and self._stands(review)):

@@ -8,13 +8,13 @@ from tallyboard.core.wording import plural
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue
 from tallyboard.fleet.backlogs.labels import read_labels, says_not_done
 from tallyboard.fleet.backlogs.loading import Destination, load
-from tallyboard.fleet.backlogs.mirror import Known
+from tallyboard.fleet.backlogs.mirror import FINISHED, Known
 from tallyboard.fleet.backlogs.prose import criterion, visible
 from tallyboard.fleet.forges.api import Refused
 from tallyboard.fleet.forges.records import ForgeComment, ForgeIssue
 from tallyboard.fleet.tracker.answers import pass_on_the_answer
 from tallyboard.fleet.tracker.link import Link
-from tallyboard.fleet.tracker.trust import is_trusted
+from tallyboard.fleet.tracker.trust import is_trusted, is_withdrawn_by_a_stranger
 from tallyboard.fleet.tracker.watching import Watcher, named_blockers, named_parents, stamp_of
 
 MAX_SHOWN = 5
@@ -51,7 +51,7 @@ class Intake:
         for number in watcher.gone & watcher.unfinished().keys():
             gone = Issue(number, str(number), "-", "dropped", {}, {}, why="it is gone")
             backlog.issues[gone.id] = gone
-        to = Destination(self.link.tracker.acceptance, update=True)
+        to = Destination(self.link.tracker.acceptance, update=True, is_a_sync=True)
         report = load(mirror, backlog, to, lambda _: None)
         self._note_reasons(backlog)
         for name, (found, comments) in fresh.items():
@@ -118,7 +118,9 @@ class Intake:
         elif not (known and watcher.is_of_this_repository(known)):
             return None
         elif not found.is_open:
-            is_dropped = _is_dropped(found)
+            is_dropped = _is_dropped(found) or known.memo.status == "closed" == known.task.status
+            if known.task.status not in FINISHED:
+                is_dropped |= is_withdrawn_by_a_stranger(self.link, found)
             issue.state, issue.why = "dropped" if is_dropped else "done", "it was closed"
         elif known.memo.stamp and known.memo.status != "accepted":
             issue.state, issue.why = "dropped", f"it has lost the label `{self.link.tracker.label}`"

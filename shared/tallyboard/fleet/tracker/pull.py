@@ -1,7 +1,7 @@
 """The next step for one task's pull request."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tallyboard.board.landing.pulls import PullWork, WatchedPull
@@ -24,7 +24,17 @@ from tallyboard.fleet.tracker.pull_branch import PullBranch
 from tallyboard.fleet.troubles import MAX_REASON
 
 NO_CHECK_SECONDS = 600
+MERGE_QUEUE_SECONDS = 3600
 MAX_TITLE = 240
+
+
+@dataclass
+class Memory:
+    """What only saves requests, from one step to the next."""
+
+    imported: set[tuple[int, Comment]] = field(default_factory=set)
+    merging: dict[str, tuple[float, bool]] = field(default_factory=dict)
+    """When the forge was first asked to merge each head, and whether it has agreed."""
 
 
 @dataclass
@@ -34,7 +44,7 @@ class PullStep:
     stacker: Stacker
     rules: Land
     open_pulls: dict[str, Pull]
-    imported: set[tuple[int, Comment]]
+    memory: Memory
     work: PullWork
     is_at_rest: bool = False
     """Nothing will happen until the pull request or the task changes."""
@@ -46,7 +56,9 @@ class PullStep:
         self.forge, self.client = self.link.forge, self.link.client
         self.base = self.reporter.workspaces.base
         branch = self.reporter.workspaces.branch_of(self.work.task, self.work.task_id)
-        self.branch = PullBranch(self.stacker, branch)
+        self.branch = PullBranch(
+            self.stacker, branch, self.work.pull.commit if self.work.pull else None
+        )
         self._which: dict[str, Any] = self.reporter.duty | {"task": self.work.task}
 
     def _tell(self, news: str) -> None:
@@ -55,12 +67,12 @@ class PullStep:
     def run(self) -> None:
         watched, change = self.work.pull, self.work.change
         pull = self.forge.pull(watched.number) if watched else None
-        if watched and pull and pull.merged_at and self.work.status != "accepted":
+        if pull and self._is_merged(pull) and self.work.status != "accepted":
             self._land(pull)
         elif watched and self.work.status in FINISHED:
             self._withdraw(pull)
         elif watched and watched.state == "open" and not (pull and pull.state == "open"):
-            notes = f"{watched.url} was closed without being merged."
+            notes = f"{watched.url} was closed without being merged into {self.base.name}."
             self.client.return_pull(**self._which, cause="closed", notes=notes)
             self._tell(f"is stopped: {notes}")
         elif change and not (watched and watched.delivery_id == change.delivery_id):
@@ -70,10 +82,10 @@ class PullStep:
         else:
             self.is_at_rest = True
 
+    def _is_merged(self, pull: Pull) -> bool:
+        return bool(pull.merged_at) and pull.base.ref == self.base.name
+
     def _land(self, pull: Pull) -> None:
-        if pull.base.ref != self.base.name:
-            self.waits_for = f"{pull.html_url} was merged into {pull.base.ref}, and not the base."
-            return
         head = pull.head.sha
         self.client.report_pull_merged(
             **self._which,
@@ -110,7 +122,9 @@ class PullStep:
         """Each step finds what an earlier try has done."""
         if not (change := self._here(delivered)):
             return
-        if not self.branch.last_own(change.delivery_id):
+        if pushed := self.branch.commit_for(change):
+            pull = pull or self.forge.last_pull(self.branch.name, self.base.name)
+        else:
             if not (fit := Sorter(self.stacker, self.reporter, self.rules.protect).batch([change])):
                 return
             if clash := self.branch.add(change, fit[0].tree):
@@ -122,10 +136,11 @@ class PullStep:
         known = self.link.mirror.known.get(issue := self.work.external_id or "")
         body = wording.pull_request(change, issue if known and known.memo.stamp else None)
         offered = self.open_pulls.get(self.branch.name)
-        if pull and not offered:
+        if pull and pushed and not self.work.pull and pull.head.sha == self.branch.head:
+            offered = pull  # The reply was lost, and someone may have closed or merged it since.
+        elif pull and not (offered or pull.merged_at):
             with suppress(Refused):  # As when its branch was deleted. It gets a new one.
-                is_open = pull.state == "open"
-                offered = pull if is_open else self.forge.edit_pull(pull.number, state="open")
+                offered = self.forge.edit_pull(pull.number, state="open")
         if offered:
             self.forge.edit_pull(offered.number, body=body)
         else:
@@ -136,6 +151,7 @@ class PullStep:
             delivery_id=change.delivery_id,
             number=offered.number,
             url=offered.html_url,
+            commit=pushed or self.branch.own or "",
         )
         self._tell(f"is in {offered.html_url}")
 
@@ -155,18 +171,25 @@ class PullStep:
                 why = f"It conflicts with {self.base} in {', '.join(merged.conflicts[:50])}."
                 self.reporter.send_back(self.branch.carried(here), "conflict", why)
         elif merged.tree == self.stacker.tree:
-            if not self._land_if_merged(pull):
-                self.reporter.merged(change, self.stacker.tip)
+            self._settle_one_that_adds_nothing(pull, change)
         elif any(each.outcome == "failed" for each in checks):
             self._blame(pull, change, [each for each in checks if each.outcome == "failed"])
         else:
             self._merge(pull, reviews, checks)
 
+    def _settle_one_that_adds_nothing(self, pull: Pull, delivered: QueuedChange) -> None:
+        if self._land_if_merged(pull) or not (change := self._here(delivered)):
+            return
+        if self.stacker.merge(self.stacker.tip, change) == (self.stacker.tree, []):
+            self.reporter.merged(change, self.stacker.tip)
+        else:
+            self.waits_for = f"{pull.html_url} no longer changes anything. Close it, or mend it."
+
     def _discuss(self, comments: list[Comment]) -> None:
-        new = [each for each in comments if (self.work.task, each) not in self.imported]
+        new = [each for each in comments if (self.work.task, each) not in self.memory.imported]
         for some in in_requests(new):
             self.client.import_comments(task=self.work.task, comments=list(some))
-        self.imported.update((self.work.task, each) for each in new)
+        self.memory.imported.update((self.work.task, each) for each in new)
 
     def _send_back(self, delivered: QueuedChange, asked: dict[str, str]) -> None:
         if not (change := self._here(delivered)):
@@ -194,11 +217,11 @@ class PullStep:
     def _merge(self, pull: Pull, reviews: Reviews, checks: list[CheckResult]) -> None:
         """An approval on the board is of the delivery, and not of what a person added to it."""
         head, url = pull.head.sha, pull.html_url
-        on_the_board = self.work.is_approved and head == self.branch.last_own()
+        on_the_board = self.work.is_approved and head == self.branch.own
         on_the_forge = reviews.approvers_of(head) and (
             self.work.is_approved or not self.work.needs_the_board
         )
-        is_green = bool(checks) and all(each.outcome == "passed" for each in checks)
+        is_green = {each.outcome for each in checks} - {"skipped"} == {"passed"}
         is_old = self.forge.api.now() > (pull.updated_at or 0) + NO_CHECK_SECONDS
         self.is_at_rest = is_green or (is_old and not checks)
         is_held = reviews.is_objected_to or pull.draft or pull.base.ref != self.base.name
@@ -212,15 +235,23 @@ class PullStep:
             self.waits_for = f"{url} is approved, and no check has passed it. See to its CI."
 
     def _have_it_merged(self, pull: Pull) -> None:
+        """A forge with a merge queue is asked once for each head."""
+        now = self.forge.api.now()
+        since, is_queued = self.memory.merging.get(pull.head.sha, (now, False))
         try:
-            self.forge.merge(pull, self.rules.merge_method)
+            if not is_queued:
+                self.forge.merge(pull, self.rules.merge_method)
+            is_queued = True
         except Refused as refusal:
-            if refusal.status == 409 or "try again" in str(refusal).lower():
-                return  # Its head has moved, or the forge is still looking for conflicts.
-            raise
-        self._land_if_merged(pull)
+            # Its head may have moved, or the forge is still looking for conflicts.
+            may_pass = refusal.status == 409 or "try again" in str(refusal).lower()
+            if not may_pass or now > since + NO_CHECK_SECONDS:
+                raise
+        self.memory.merging[pull.head.sha] = since, is_queued
+        if not self._land_if_merged(pull) and now > since + MERGE_QUEUE_SECONDS:
+            self.waits_for = f"{pull.html_url} joined the merge queue, and has not been merged."
 
     def _land_if_merged(self, pull: Pull) -> bool:
-        if (now := self.forge.pull(pull.number)) and now.merged_at:
+        if (now := self.forge.pull(pull.number)) and self._is_merged(now):
             self._land(now)
         return self.has_landed

@@ -24,30 +24,29 @@ REFSPEC = f"+refs/heads/tally/*:{FETCHED}/heads/tally/*"
 class PullBranch:
     stacker: Stacker
     branch: TaskBranch
+    own: str | None
+    """Our latest commit on it. A person may have amended that since."""
 
     def __post_init__(self) -> None:
         self.git, self.name = self.stacker.repository.git, str(self.branch)
         self.head = self.git.commit(f"{FETCHED}/heads/{self.name}")
         """As of the last fetch."""
 
-    def last_own(self, delivery: str = "dlv_") -> str | None:
-        """Our latest commit on it, or that of one delivery."""
-        if not self.head:
-            return None
-        trailer, span = (
-            f"--grep=^{DELIVERY_TRAILER}: {delivery}",
-            f"{self.stacker.tip}..{self.head}",
-        )
-        return self.git("rev-list", "-1", "--topo-order", "--basic-regexp", trailer, span) or None
+    def commit_for(self, change: QueuedChange) -> str | None:
+        """The one that has been pushed for it, if any."""
+        trailer = f"--grep=^{DELIVERY_TRAILER}: {change.delivery_id}$"
+        span = f"{self.stacker.tip}..{self.head or self.stacker.tip}"
+        return self.git("rev-list", "-1", "--basic-regexp", trailer, span) or None
 
     def add(self, change: QueuedChange, tree: str) -> Merge | None:
         """`tree` is the change on the base's tip. Returns a clash with what a person has pushed."""
         git, tip, head = self.git, self.stacker.tip, self.head
-        own, seen = self.last_own(), head and git.ask("merge-base", change.commit, head)
+        own = self.own if head and self.own and git.reaches(head, self.own) else None
+        seen = head and git.ask("merge-base", change.commit, head)
         under = seen if seen and (not own or git.reaches(seen, own)) else own
         parents = [under] if under and not git.reaches(tip, under) else []
         parents += [] if parents and git.reaches(parents[0], tip) else [tip]
-        new = self.stacker.for_others(tree, parents, message_of(change))
+        self.own = new = self.stacker.for_others(tree, parents, message_of(change))
         if head and not git.reaches(new, head):
             if (merged := merge_trees(git, new, head)).conflicts:
                 return merged
@@ -58,7 +57,7 @@ class PullBranch:
 
     def carried(self, change: QueuedChange, tree: str | None = None) -> QueuedChange:
         """For the next attempt to continue from, with what a person has pushed to the branch."""
-        if not self.head or (self.head == self.last_own() and not tree):
+        if not self.head or (self.head == self.own and not tree):
             return change
         parents = [change.commit, self.head, *[self.stacker.tip] * bool(tree)]
         message = "Take in the pull request's branch\n"

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from tallyboard.board.landing.lander import DUTY
 from tallyboard.board.landing.pulls import PullWork, WatchedPull
 from tallyboard.core.errors import TallyError
-from tallyboard.fleet.backlogs.backlog import Comment
 from tallyboard.fleet.duty import holding
 from tallyboard.fleet.forges.records import Pull
 from tallyboard.fleet.landing.reporting import Reporter
 from tallyboard.fleet.landing.rounds import rules_of
 from tallyboard.fleet.landing.stacking import Stacker
 from tallyboard.fleet.tracker.link import SETTLING_SECONDS, Link
-from tallyboard.fleet.tracker.pull import PullStep
+from tallyboard.fleet.tracker.pull import Memory, PullStep
 from tallyboard.fleet.tracker.pull_branch import REFSPEC
 from tallyboard.fleet.workspace.workspaces import Workspaces
 
@@ -31,7 +30,7 @@ class Pulls:
     _done: dict[int, PullWork] = field(default_factory=dict)
     """Each task's, as it was at its last step."""
     _resting: dict[int, tuple[object, float]] = field(default_factory=dict)
-    _imported: set[tuple[int, Comment]] = field(default_factory=set)
+    _memory: Memory = field(default_factory=Memory)
     _sequence: int | None = None
 
     def watched(self) -> dict[int, WatchedPull]:
@@ -83,9 +82,7 @@ class Pulls:
             reporter = Reporter(client, project, duty.fence, self.workspaces, self.link.say)
             stacker = Stacker(self.workspaces.base.repository, tip.commit)
             for work in due:
-                step = PullStep(
-                    self.link, reporter, stacker, rules, open_pulls, self._imported, work
-                )
+                step = PullStep(self.link, reporter, stacker, rules, open_pulls, self._memory, work)
                 self._take(step, sights[work.task])
                 if step.has_landed:  # The others must be compared with the new base.
                     has_landed, tip = True, self.workspaces.base.fetch(REFSPEC)

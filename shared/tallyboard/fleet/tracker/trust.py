@@ -5,8 +5,6 @@ from tallyboard.fleet.backlogs.prose import visible
 from tallyboard.fleet.forges.records import ForgeIssue
 from tallyboard.fleet.tracker.link import Link
 
-LABELLING_SECONDS = 60
-"""Other labels that a writer adds within this long belong to the same reading."""
 SLACK_SECONDS = 1
 
 
@@ -19,12 +17,17 @@ def is_trusted(link: Link, issue: ForgeIssue, known: Known | None) -> bool:
         return True
     events = [each for each in forge.events(issue.number) if forge.may_write(each.actor)]
     label = link.tracker.label.casefold()
-    vouched_at = max((x.at for x in events if x.label.casefold() == label), default=None)
-    if vouched_at is None:
-        return False
-    acts = [x.at for x in events if x.label and x.at <= vouched_at + LABELLING_SECONDS]
+    acts = [x.at for x in events if x.label.casefold() == label]
     acts += [x.at for x in events if x.kind == "reopened" and is_as_vouched]
-    return (issue.updated_at or 0) <= max(acts) + SLACK_SECONDS
+    return (issue.updated_at or 0) <= max(acts, default=-SLACK_SECONDS - 1) + SLACK_SECONDS
+
+
+def is_withdrawn_by_a_stranger(link: Link, issue: ForgeIssue) -> bool:
+    """Its author can close it, and that is no verdict on any work."""
+    if link.forge.may_write(issue.user):
+        return False
+    closers = [each.actor for each in link.forge.events(issue.number) if each.kind == "closed"]
+    return any(x.login == issue.user.login for x in closers[-1:])
 
 
 def _vouched(known: Known) -> str | None:

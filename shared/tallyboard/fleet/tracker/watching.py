@@ -51,7 +51,7 @@ class Watcher:
         return self.link.tracker.label.casefold() in (x.name.casefold() for x in issue.labels)
 
     def is_wanted(self, issue: ForgeIssue) -> bool:
-        return issue.is_open and self.is_labelled(issue)
+        return issue.is_open and not issue.pull_request and self.is_labelled(issue)
 
     def unfinished(self) -> dict[int, Known]:
         """The tasks that can be of this repository's issues."""
@@ -98,7 +98,8 @@ class Watcher:
         are_all_synced = all(each.memo.stamp for each in unfinished.values())
         listed = self.link.forge.issues(label=self.link.tracker.label if are_all_synced else None)
         self.take(listed)
-        expected = {*unfinished, *(x.number for x in self.issues.values() if self.is_wanted(x))}
+        watched = (x for x in self.issues.values() if self.is_wanted(x) or x.pull_request)
+        expected = {*unfinished, *(each.number for each in watched if each.is_open)}
         for number in expected - {each.number for each in listed} - self.gone:
             self.read(number)
         for number, found in list(self.blockers.items()):

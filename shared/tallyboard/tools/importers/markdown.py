@@ -1,6 +1,7 @@
 """Reading a checklist. It goes by indentation, as people write it, and not by CommonMark."""
 
 import re
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from textwrap import dedent
@@ -9,7 +10,7 @@ from typing import Literal
 from tallyboard.board.tasks.fields import MIN_ACCEPTANCE
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue, malformed, markdown_lines
 from tallyboard.fleet.backlogs.mirror import short_digest
-from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, criterion, visible
+from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, criterion, uncommented
 
 OF_A_GROUP = "Every item under it is done."
 MAX_DEPTH = 30
@@ -28,6 +29,11 @@ _BOX = re.compile(
     rf"(?:{_BULLET}\s*)?(?:\\?\[\s*(\S?)\ufe0f?\s*\](?![(\[:])|([☐⬜☑☒✅])\ufe0f?)(.*)"
 )
 _PLAIN = re.compile(rf"{_BULLET}\s+(.*)")
+_SET_ASIDE = re.compile(
+    r"\W*(done|completed?|finished|won.?t (do|fix)|cancell?ed"
+    r"|blocked|on hold|deferred|icebox|someday)\W*",
+    re.IGNORECASE,
+)
 _PRIORITY = re.compile(r"^[Pp]([0-4]):\s|[(\[][Pp]([0-4])[)\]]")
 _INLINE_CRITERION = re.compile(
     r"[\s.,;(\u2013—-]\**(?:done when|acceptance(?: criteria)?)\**:", re.I
@@ -79,7 +85,10 @@ def _outline(text: str) -> Node:
             path.pop()
         above = path[-1]
         if is_criterion:
-            above.criterion_depth = 0 if above.depth < 0 else indent + bool(node)
+            is_whole = above.depth < 0 and (is_criterion[1] or "").strip()
+            above.criterion_depth = (
+                sys.maxsize if is_whole else (above.depth >= 0) * (indent + bool(node))
+            )
             above.lines.append((number, f"{' ' * indent}{node.title if node else said}"))
         elif not node or (above.criterion_depth is not None and depth >= above.criterion_depth):
             above.lines.append((number, line))
@@ -185,6 +194,8 @@ class _Reader:
         )
         if parent and parent.state in ("done", "dropped"):
             issue.park("the item above it is ticked or struck out")
+        elif parent and _SET_ASIDE.fullmatch(parent.title):
+            issue.park(f"it is under “{parent.title}”")
         self.backlog.issues[issue.id] = issue
         return issue
 
@@ -195,7 +206,7 @@ def read(text: str) -> Backlog:
         raise malformed(line, "this is a merge conflict. Resolve it first")
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
-    root = _outline(visible(text, keeps_lines=True))
+    root = _outline(uncommented(text, keeps_lines=True))
     reader = _Reader(root.has_boxes)
     reader.leave_out(root.lines)
     if [x.depth for x in root.children] == [-9] and root.children[0].mark is None:
