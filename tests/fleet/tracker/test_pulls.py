@@ -142,7 +142,7 @@ def test_auto_merge_takes_only_a_head_that_is_both_approved_and_green(hub, new_s
     eventually(lambda: hub.pulls()[0]["head"]["sha"] == second)
     hub.check(first, "success"), hub.check(second, "success")
     hub.review(number, "approve", by="stranger"), shop.sync(), shop.sync()
-    assert shop.task(1).status == "delivered"
+    assert (shop.task(1).status, "Approve it again" in shop.needs()) == ("delivered", True)
     hub.review(number, "approve"), until(shop, "accepted")
     assert shop.details(1).deliveries[-1].landing.pull_request.merged_head == second
 

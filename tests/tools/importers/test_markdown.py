@@ -134,3 +134,15 @@ def test_headings_criterion_takes_no_later_box_and_some_headings_put_items_aside
     )
     states = {title: state for title, state, _ in outline(text)}
     assert (states["Two"], states["Three"]) == ("open", "parked")
+
+
+def test_tick_in_a_plain_list_leaves_the_other_items_in():
+    assert [x[:2] for x in outline("- One\n- ✅ Two")] == [("One", "open"), ("Two", "done")]
+
+
+def test_items_follow_a_heading_that_is_renamed(imported):
+    run("## Frontend\n- [ ] One\n## Other\n- [ ] Two")
+    run("## Front end\n- [ ] One\n## Other\n- [ ] Two", "--update")
+    found = imported()
+    [one] = [each for each in found.values() if each["title"] == "One"]
+    assert found[one["parent"]]["title"] == "Front end"

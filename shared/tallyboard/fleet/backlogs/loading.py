@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from tallyboard.board.imports.importing import ImportedTask
-from tallyboard.board.tasks.fields import Review, Visibility
+from tallyboard.board.tasks.fields import MIN_ACCEPTANCE, Review, Visibility
 from tallyboard.board.tasks.posting import PostTask
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
@@ -182,6 +182,9 @@ def _prepare(backlog: Backlog, mirror: Mirror, to: Destination) -> list[Prepared
             backlog.skip(issue.line, f"part of {issue.id}'s {cut}; the whole is in its artifacts")
         for what in _not_applied(issue, on_board):
             backlog.skip(issue.line, f"{issue.id}'s new {what}, as its task is there already")
+        is_new_work = issue.state == "open" and issue.id not in mirror.known
+        if is_new_work and 0 < len(issue.acceptance) < MIN_ACCEPTANCE:
+            backlog.skip(issue.line, f"{issue.id}'s criterion, which is under 20 characters")
         if issue.state == "parked" and issue.id not in mirror.known:
             backlog.skip(issue.line, f"opening {issue.id}, as {issue.why}: it is a draft")
     return prepared

@@ -51,6 +51,7 @@ def records(model: type[R], answer: httpx.Response, under: str | None = None) ->
 class Forge(ABC):
     ISSUES: dict[str, str]
     """How to list issues."""
+    FILTERS_BY_LABEL = True
 
     def __init__(self, api: Api, repository: str, token: str) -> None:
         self.token = token
@@ -131,9 +132,9 @@ class Forge(ABC):
         return is_me or self.may_write(account)
 
     def issues(self, since: float | None = None, label: str | None = None) -> list[ForgeIssue]:
-        """All that have changed since a time, or else the open ones."""
+        """All that have changed since a time, or else the open ones. `label` is only a hint."""
         query = self.ISSUES | {"state": "open" if since is None else "all"}
-        query |= {"labels": label} if label and "," not in label else {}
+        query |= {"labels": label} if self.FILTERS_BY_LABEL and label and "," not in label else {}
         if since is not None:
             query["since"] = datetime.fromtimestamp(int(since), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         return [x for x in self.each(ForgeIssue, "/issues", **query) if not x.pull_request]

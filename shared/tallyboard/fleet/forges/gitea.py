@@ -46,6 +46,7 @@ class ReviewComment(LineComment):
 
 class Gitea(Forge):
     ISSUES = {"type": "issues"}  # noqa: RUF012
+    FILTERS_BY_LABEL = False  # It would find nothing if two labels had that name.
 
     def __init__(self, url: str, repository: str, token: str) -> None:
         super().__init__(Api(url, {"Authorization": f"token {token}"}), repository, token)

@@ -40,6 +40,9 @@ class ForgeIssue(Record):
     def repo(self) -> str:
         return self.html_url.rsplit("/", 2)[0]
 
+    def has_label(self, name: str) -> bool:
+        return name.casefold() in (each.name.casefold() for each in self.labels)
+
     @property
     def is_open(self) -> bool:
         return self.state == "open"

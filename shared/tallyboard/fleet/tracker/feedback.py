@@ -41,6 +41,11 @@ class Reviews:
         return [login for login, x in latest if x.state == "APPROVED" and x.commit_id == head]
 
     @property
+    def has_an_approval(self) -> bool:
+        """Of any commit."""
+        return any(each.state == "APPROVED" for each in self._latest.values())
+
+    @property
     def is_objected_to(self) -> bool:
         return any(each.state == "CHANGES_REQUESTED" for each in self._latest.values())
 

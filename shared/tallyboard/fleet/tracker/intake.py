@@ -19,7 +19,7 @@ from tallyboard.fleet.tracker.watching import Watcher, named_blockers, named_par
 
 MAX_SHOWN = 5
 VOUCH = "Nobody has vouched for these issues as they stand: {}. Read each, and label it again."
-ADD_A_CRITERION = "These issues need a section `Acceptance criteria`: {}."
+ADD_A_CRITERION = "These issues need a section `Acceptance criteria`, or a longer one: {}."
 
 
 @dataclass

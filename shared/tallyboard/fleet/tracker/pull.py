@@ -1,5 +1,6 @@
 """The next step for one task's pull request."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -81,6 +82,9 @@ class PullStep:
             self._follow(watched, pull, change)
         else:
             self.is_at_rest = True
+            if watched and watched.state == "closed" and pull and pull.state == "open":
+                step = f"Merge it, or have an agent go on with `tally resume {self.work.task}`."
+                self.waits_for = f"{watched.url} has been reopened. {step}"
 
     def _is_merged(self, pull: Pull) -> bool:
         return bool(pull.merged_at) and pull.base.ref == self.base.name
@@ -228,6 +232,11 @@ class PullStep:
         if not (self.rules.auto_merge and (on_the_board or on_the_forge)) or is_held:
             if self.work.is_approved:  # So it is not among the reviews that wait.
                 self.waits_for = f"Task {self.work.task} is approved. Review and merge {url}"
+            elif self.rules.auto_merge and is_green and reviews.has_an_approval and not is_held:
+                step = "Approve it again."
+                if self.work.needs_the_board:
+                    step = f"Run `tally task accept {self.work.task}`."
+                self.waits_for = f"{url} was approved, but not as it or its task now stands. {step}"
         elif is_green:
             self.is_at_rest = False
             self._have_it_merged(pull)
@@ -243,8 +252,10 @@ class PullStep:
                 self.forge.merge(pull, self.rules.merge_method)
             is_queued = True
         except Refused as refusal:
-            # Its head may have moved, or the forge is still looking for conflicts.
-            may_pass = refusal.status == 409 or "try again" in str(refusal).lower()
+            # Its head may have moved, or the forge still looks for conflicts or awaits a check.
+            may_pass = refusal.status == 409 or re.search(
+                "(?i)try again|status check", str(refusal)
+            )
             if not may_pass or now > since + NO_CHECK_SECONDS:
                 raise
         self.memory.merging[pull.head.sha] = since, is_queued

@@ -59,6 +59,10 @@ class Setbacks:
     def _last(self, name: str) -> tuple[str, float]:
         return self.shown.get(name, ("", 0))
 
+    @property
+    def has_put_off_anything(self) -> bool:
+        return any(map(self.is_put_off, self._pauses))
+
     def is_put_off(self, name: str) -> bool:
         return time.monotonic() < self._pauses.get(name, (0, 0))[1]
 

@@ -47,11 +47,8 @@ class Watcher:
     _since: float | None = None
     _relist_at: float = 0
 
-    def is_labelled(self, issue: ForgeIssue) -> bool:
-        return self.link.tracker.label.casefold() in (x.name.casefold() for x in issue.labels)
-
     def is_wanted(self, issue: ForgeIssue) -> bool:
-        return issue.is_open and not issue.pull_request and self.is_labelled(issue)
+        return issue.is_open and not issue.pull_request and issue.has_label(self.link.tracker.label)
 
     def unfinished(self) -> dict[int, Known]:
         """The tasks that can be of this repository's issues."""

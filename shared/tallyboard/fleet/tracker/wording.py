@@ -39,7 +39,8 @@ def _state(details: TaskDetails, pull: WatchedPull | None, why: str, label: str)
         through = (
             f", through {landing.pull_request.url}" if landing and landing.pull_request else ""
         )
-        return f"Landed as {landing.commit}{through}." if landing else "It is done."
+        unlanded = "It counts as done, though no agent's change has landed for it."
+        return f"Landed as {landing.commit}{through}." if landing else unlanded
     if task.status == "closed":
         return f"No agent will work on it{reason}."
     if task.untrusted:
@@ -51,7 +52,9 @@ def _state(details: TaskDetails, pull: WatchedPull | None, why: str, label: str)
         "failed": "Its attempts have failed, and it waits for someone on the team.",
         "delivered": "It is approved, and waits to land."
         if "landing" in task.waiting_for
-        else "Its change waits for a review.",
+        else "Its change waits for a review."
+        if details.deliveries and details.deliveries[-1].commit
+        else "An agent changed nothing, and someone on the team must judge that.",
     }.get(task.status)
     waits = (text for name, text in WAITS_FOR.items() if name in task.waiting_for)
     where = f" The pull request is {pull.url}" if pull else ""
@@ -60,8 +63,8 @@ def _state(details: TaskDetails, pull: WatchedPull | None, why: str, label: str)
 
 def question(asked: Question, mask: Mask) -> str:
     options = "\n".join(f"{n}. {literal(mask.text(x))}" for n, x in enumerate(asked.options, 1))
-    how = "Someone who can write to this repository answers by commenting here"
-    ending = f"{how}{', in words or with a number' * bool(options)}."
+    ending = "The next comment by someone who can write to this repository is taken as the answer."
+    ending += " A number will do." * bool(options)
     if asked.answer is not None:
         ending = "It has been answered."
     parts = "**An agent asks:**", quoted(mask.text(asked.question)), options, ending

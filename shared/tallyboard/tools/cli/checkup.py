@@ -74,7 +74,7 @@ def _tracker(settings: Settings, base: Base, tracker: Tracker) -> str:
 
     try:
         with closing((forge := connect(tracker, base, settings)).api):
-            labelled = len(forge.issues(label=tracker.label))
+            labelled = sum(x.has_label(tracker.label) for x in forge.issues(label=tracker.label))
             if forge.me and not forge.may_write(forge.me):
                 raise MachineFault(f"{forge.me.login} may not write to {forge.repository}.")
     except (ForgeFault, Refused) as fault:
@@ -88,7 +88,7 @@ def _git(repository: Repository) -> str:
 
 def _check(config: Config, root: Path) -> str:
     if not (check := config.work.check):
-        if config.land:
+        if config.land and config.land.mode == "push":
             raise MachineFault("[work] has no `check`, and nothing lands without one.")
         raise Doubt("[work] has no `check`, so work is delivered untested.")
     if config.work.setup and "/" in check.split()[0]:

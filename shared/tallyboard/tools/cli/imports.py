@@ -9,6 +9,7 @@ import click
 
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import one_line
+from tallyboard.core.wording import plural
 from tallyboard.fleet.backlogs.backlog import Backlog, decode
 from tallyboard.fleet.backlogs.loading import Destination, Report, load, mirror_for
 from tallyboard.tools.cli.commands import Command
@@ -76,7 +77,9 @@ def _tell(report: Report) -> None:
         click.echo(f"Skipped at {one_line(what)}")
     counts = {name: getattr(report, name) for name in ("open", "drafts", "accepted", "closed")}
     kinds = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
-    click.echo(f"Imported {report.created} issues into {report.project}{kinds and ': '}{kinds}.")
+    click.echo(
+        f"Imported {plural(report.created, 'issue')} into {report.project}{kinds and ': '}{kinds}."
+    )
     if report.existing:
         click.echo(f"{report.existing} were there already.")
     if report.updated:

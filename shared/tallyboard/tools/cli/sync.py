@@ -59,7 +59,7 @@ def sync_command(once: bool, project: str | None, lease_seconds: int) -> None:
 
     It reads [tracker] in tally.toml, and the token in TALLY_TRACKER_TOKEN. `tally up` does this
     too. Any number of machines can run it: one syncs at a time. With --once it exits with 75 if
-    the forge could not be read.
+    something is left for later.
     """
     with trying_later():
         syncer = new_syncer(open_client(), project, lease_seconds, lambda line: say(inert(line)))
@@ -68,11 +68,11 @@ def sync_command(once: bool, project: str | None, lease_seconds: int) -> None:
         if not once:
             say(f"Syncing {syncer.project}. Ctrl-C stops.")
             syncer.run()
-        elif syncer.settle():
-            say(f"{syncer.project} is in step with its forge.")
-        elif syncer.fault:
+            return
+        has_synced = syncer.settle()
+        if syncer.fault or syncer.setbacks.has_put_off_anything:
+            say("Not everything could be done for now.")
             raise click.exceptions.Exit(TRY_LATER)
-        else:
-            say("Another process is syncing it.")
+        say("It is in step with its forge." if has_synced else "Another process is syncing it.")
     finally:
         syncer.release()

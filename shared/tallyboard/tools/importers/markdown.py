@@ -31,7 +31,7 @@ _BOX = re.compile(
 _PLAIN = re.compile(rf"{_BULLET}\s+(.*)")
 _SET_ASIDE = re.compile(
     r"\W*(done|completed?|finished|won.?t (do|fix)|cancell?ed"
-    r"|blocked|on hold|deferred|icebox|someday)\W*",
+    r"|blocked|on hold|deferred|icebox|(someday\W*)?maybe|someday)\W*",
     re.IGNORECASE,
 )
 _PRIORITY = re.compile(r"^[Pp]([0-4]):\s|[(\[][Pp]([0-4])[)\]]")
@@ -57,6 +57,11 @@ class Node:
     @property
     def has_boxes(self) -> bool:
         return self.mark is not None or any(each.has_boxes for each in self.children)
+
+    @property
+    def is_a_checklist(self) -> bool:
+        """A plain list can have a tick here and there."""
+        return self.mark not in (None, "✅") or any(x.is_a_checklist for x in self.children)
 
     def text(self) -> list[tuple[int, str]]:
         """Its own line and all under it, as written."""
@@ -207,7 +212,7 @@ def read(text: str) -> Backlog:
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     root = _outline(uncommented(text, keeps_lines=True))
-    reader = _Reader(root.has_boxes)
+    reader = _Reader(root.is_a_checklist)
     reader.leave_out(root.lines)
     if [x.depth for x in root.children] == [-9] and root.children[0].mark is None:
         reader.leave_out((root := root.children[0]).lines)  # That heading is the file's title.

@@ -35,7 +35,7 @@ def accept_command(
     def accept(client: Client, task: str | int) -> Task:
         accepted = client.accept_task(task=task, **fields)
         if "landing" in accepted.waiting_for:
-            say(f"Task {accepted.number} is queued. `tally up` or `tally land` lands it.")
+            say(f"Task {accepted.number} is queued. `tally up` lands it.")
         elif accepted.status != "accepted":
             say(f"Task {accepted.number} is approved, but cannot land yet. See `tally needs`.")
         return accepted
