@@ -21,6 +21,7 @@ ALL = (*PINNED, "urls")
 # Settings that are about this machine, or have a parameter of their own.
 NOT_DEPLOYED = {
     *("url", "key", "project", "home", "public_url", "inbox_url", "trusted_proxies"),
+    *("console_url", "notify", "notify_cmd", "digest_at", "tracker_token"),
     *("model", "roster", "db", "db_token", *GENERATED),
 }
 

@@ -90,7 +90,7 @@ def test_batch_finishes_its_group_and_is_journalled(board, shop, ada):
         "lander": "lander",
         "checked_by": "lander",
         "by_hand": False,
-        **dict.fromkeys(("tree", "check", "delivered_commit")),
+        **dict.fromkeys(("tree", "check", "delivered_commit", "pull_request")),
     }
     assert ada.get(f"/v1/deliveries/{two}/receipt")["verdict"]["by"] == "auto"
 

@@ -132,7 +132,7 @@ def changed_header(data, offset, value):
     [
         (lambda data: data[:-1], "cut short"),
         (lambda data: data[: len(data) // 2], "cut short"),
-        (lambda data: data[:2000] + bytes([data[2000] ^ 1]) + data[2001:], "damaged|cut short"),
+        (lambda data: data[:2000] + bytes(16) + data[2016:], "damaged|cut short"),
         (lambda data: gzip.compress(gzip.decompress(data)[:-8192]), "damaged"),
         (lambda data: changed_header(data, 60, 2), "Upgrade"),
         (lambda data: changed_header(data, 68, 0), "not a Tallyboard export"),

@@ -84,7 +84,7 @@ def test_secrets_stay_hidden_inside_a_folder_that_is_shown(inside, tmp_path, mon
 
 def test_variables_that_look_secret_are_hidden_unless_listed(inside, monkeypatch):
     for name in *SECRET_VARIABLES, "NPM_TOKEN", "COLOUR":
-        monkeypatch.setenv(name, "some-value")
+        monkeypatch.setenv(name, f"value-of-{name.lower()}")
     monkeypatch.setenv("DATABASE_URL", "postgres://app:some-password@localhost/app")
     everyones = "cat /proc/[0-9]*/environ | tr '\\0' '\\n'"
     _, log = inside(f"(env; {everyones}) | cut -d= -f1", sandbox_env=["NPM_*"])
