@@ -15,6 +15,7 @@ from tallyboard.core.errors import TallyError
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import load_settings, say
 
+SECRETS = "the operator key, the secret that signs the ledger, and the database's address and token"
 ARCHITECTURES = click.Choice(["x86_64", "arm64"])
 LOG_DAYS = click.Choice(["1", "3", "7", "14", "30", "90", "180", "365"])
 REGISTRATION = click.option("--registration", type=click.Choice(["closed", "open"]))
@@ -68,6 +69,12 @@ def _region(stack: str, given: str | None) -> str | None:
 )
 @click.option("--log-days", "LogDays", type=LOG_DAYS, help="At first, 30.")
 @click.option("--alarm-email", "AlarmEmail", help="Where alarms go.")
+@click.option(
+    "--site/--no-site",
+    "WithSite",
+    default=None,
+    help="Whether CloudFront serves the landing page, as well as the API. At first, it does.",
+)
 @click.option("--rotate", type=click.Choice(["operator-key", "secret"]), multiple=True)
 @click.option("--move-database", is_flag=True, help="Serve another TALLY_DB than the deployed one.")
 @click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
@@ -92,7 +99,11 @@ def deploy_command(
     settings = load_settings(registration=registration)
     account = Account(stack, profile, _region(stack, region))
     say(f"Deploying to {account}.")
-    options = {name: str(value) for name, value in parameters.items() if value is not None}
+    options = {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in parameters.items()
+        if value is not None
+    }
     rotated = [name.replace("-", "_") for name in rotate]
     deployment = Deployment(account, settings, options, rotated, move_database, say)
     if dry_run:
@@ -127,10 +138,14 @@ def destroy_command(
 
     account = Account(stack, profile, _region(stack, region))
     if not yes:
-        click.confirm(f"Delete {account}? Its URLs cannot be had again.", abort=True, err=True)
-    if destroy(account, delete_secrets, say):
+        what = f"{account}{f', and {SECRETS}' * delete_secrets}"
+        click.confirm(f"Delete {what}? That cannot be undone.", abort=True, err=True)
+    had_a_stack, had_secrets = destroy(account, delete_secrets, say)
+    if had_a_stack:
         click.echo("The deployment is gone. The database is as it was.")
-    else:
+    if had_secrets and delete_secrets:
+        click.echo(f"Deleted its secrets: {SECRETS}.")
+    elif not had_a_stack:
         click.echo(f"Could not find {account}. If it is elsewhere, give --region or --stack.")
 
 

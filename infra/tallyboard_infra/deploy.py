@@ -16,7 +16,7 @@ from tallyboard.core.settings import Settings
 from tallyboard.core.store import schema
 from tallyboard.core.store.locations import describe_database, is_remote
 from tallyboard_functions.static_site import publish_site
-from tallyboard_infra import bundle, live, template
+from tallyboard_infra import bundle, live, preflight, template
 from tallyboard_infra.account import Account, step
 from tallyboard_infra.buckets import Bucket
 from tallyboard_infra.parameters import (
@@ -30,6 +30,11 @@ from tallyboard_infra.parameters import (
 from tallyboard_infra.stack import Stack, Version
 
 BUNDLE_PARAMETERS = {"api": "ApiBundle", "inbox": "InboxBundle"}
+NOT_VERIFIED = "account must be verified"
+WITHOUT_A_SITE = (
+    "CloudFront refuses this account until AWS has verified it, so the API will serve the landing "
+    "page. To add the site later, ask AWS Support to verify it, and run `tally deploy --site`."
+)
 UNKNOWN_STATE = (
     " The change may have gone through. Run `tally deploy` again to finish and check it."
 )
@@ -51,6 +56,7 @@ class Deployment:
         self._stack = Stack(self.account, self.say)
         self._ssm = Parameters(self.account.client("ssm"), self.account.stack)
         self._code = Bucket(self.account, "code")
+        preflight.check_region(self.account)
         with step("read what is deployed"):
             self._old = self._stack.serving()
             self._latest = self._ssm.read()
@@ -100,10 +106,11 @@ class Deployment:
         version = None
         try:
             version = self._prepare()
-            changed = self._apply(version)
+            changed = self._apply_if_need_be_without_a_site(version)
         except TallyError as error:
             if self._old:
-                is_safe = version is None or self._stack.is_at(self._old)
+                if is_safe := version is None or self._stack.is_at(self._old):
+                    self._put_back_the_secrets()
                 error.message += " The old version is still serving." if is_safe else UNKNOWN_STATE
             raise
         secret = self._values["secret"]
@@ -115,6 +122,7 @@ class Deployment:
             if self._old and changed:
                 self.say(f"{error.message}\nGoing back to the old version.")
                 self._apply(self._old)
+                self._put_back_the_secrets()
                 with suppress(TallyError):
                     self._move_ledger(secret, was or secret)
                 error.message += " The old version is serving again."
@@ -126,6 +134,23 @@ class Deployment:
                     keeping={*version.parameters.values(), *self._old.parameters.values()}
                 )
         return urls
+
+    def _apply_if_need_be_without_a_site(self, version: Version) -> bool:
+        try:
+            return self._apply(version)
+        except TallyError as error:
+            if NOT_VERIFIED not in error.message or self._parameters["WithSite"] == "false":
+                raise
+        self.say(WITHOUT_A_SITE)
+        self._parameters["WithSite"] = version.parameters["WithSite"] = "false"
+        return self._apply(version)
+
+    def _put_back_the_secrets(self) -> None:
+        """Whoever reads a parameter by its name alone gets its latest version."""
+        with suppress(TallyError), step("put back the secrets"):
+            for name, latest in self._ssm.read().items():
+                if name in PINNED and latest.value != self._stored[name].value:
+                    self._ssm.write(name, self._stored[name].value)
 
     def _move_ledger(self, old_secret: str | None, secret: str) -> None:
         """Have the ledger signed under `secret`. A first deployment takes it as it finds it."""
@@ -169,8 +194,11 @@ class Deployment:
             self.say(f"Warning: {name} is on this machine, where Lambda cannot reach it.")
         with self._board() as board:
             try:
+                preflight.check_engine(board.store, name)
                 version, oldest_code = schema.state(board.store)
             except TallyError as error:
+                if error.code != "UNAVAILABLE":
+                    raise
                 reason = error.details.get("reason", error.message)
                 message = f"Cannot use {name}: {reason}. Check TALLY_DB and TALLY_DB_TOKEN."
                 raise TallyError("UNAVAILABLE", message) from None
@@ -218,15 +246,14 @@ class Deployment:
             if not (change_set := self._stack.propose(version, exists=bool(self._old))):
                 self.say("The stack needs no change.")
                 return False
-            self.say(
-                "Changing the stack." + ("" if self._old else " CloudFront takes some minutes.")
-            )
+            is_slow = not self._old and version.parameters["WithSite"] == "true"
+            self.say("Changing the stack." + " CloudFront takes some minutes." * is_slow)
             self._stack.execute(change_set)
         return True
 
     def _go_live(self) -> live.Urls:
         with step("publish the site"):
-            urls = live.find_urls(self.account)
+            urls = live.find_urls(self.account, self._parameters["WithSite"] == "true")
             value = urls_value(urls.api, urls.inbox)
             if "urls" not in self._latest or self._latest["urls"].value != value:
                 self._ssm.write("urls", value)

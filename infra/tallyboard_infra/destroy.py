@@ -9,8 +9,10 @@ from tallyboard_infra.parameters import ALL, Parameters
 from tallyboard_infra.stack import Stack
 
 
-def destroy(account: Account, delete_secrets: bool, say: Callable[[str], None]) -> bool:
-    """Returns whether there was a stack. A run that stops half way can be finished by another."""
+def destroy(
+    account: Account, delete_secrets: bool, say: Callable[[str], None]
+) -> tuple[bool, bool]:
+    """Returns whether there was a stack, and secrets. Another run finishes one that stopped."""
     stack, parameters = Stack(account, say), Parameters(account.client("ssm"), account.stack)
     with step("delete the stack"):
         existed = stack.describe() is not None
@@ -24,8 +26,9 @@ def destroy(account: Account, delete_secrets: bool, say: Callable[[str], None]) 
             stack.delete()
     with step("delete the bundles and parameters"):
         Bucket(account, "code").delete()
+        has_secrets = bool(parameters.read())
         if delete_secrets:
             parameters.delete(ALL)
-        elif parameters.read():
+        elif has_secrets:
             say(f"Kept the secrets under {parameters.prefix}, for a later `tally deploy`.")
-    return existed
+    return existed, has_secrets

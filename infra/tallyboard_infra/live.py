@@ -19,13 +19,15 @@ class Urls(NamedTuple):
     site: str
 
 
-def find_urls(account: Account) -> Urls:
+def find_urls(account: Account, has_a_site: bool) -> Urls:
     def function_url(name: str) -> str:
         found = account.client("lambda").get_function_url_config(
             FunctionName=f"{account.stack}-{name}"
         )
         return str(found["FunctionUrl"]).rstrip("/")
 
+    if not has_a_site:
+        return Urls(function_url("api"), function_url("inbox"), function_url("api"))
     pages = account.client("cloudfront").get_paginator("list_distributions").paginate()
     for distribution in filter(None, pages.search("DistributionList.Items[]")):
         if distribution["Comment"] == account.bucket_name("site"):

@@ -24,10 +24,12 @@ Parameters:
   InboxConcurrency: {Type: Number, Default: 0, MinValue: 0, Description: 0 is no cap}
   LogDays: {Type: Number, Default: 30}
   AlarmEmail: {Type: String, Default: ""}
+  WithSite: {Type: String, Default: "true", AllowedValues: ["true", "false"], Description: On CloudFront}
 
 Conditions:
   CapsApi: !Not [!Equals [!Ref ApiConcurrency, 0]]
   CapsInbox: !Not [!Equals [!Ref InboxConcurrency, 0]]
+  HasSite: !Equals [!Ref WithSite, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Resources:
@@ -266,6 +268,7 @@ Resources:
 
   SiteAccess:
     Type: AWS::CloudFront::OriginAccessControl
+    Condition: HasSite
     Properties:
       OriginAccessControlConfig:
         Name: !Ref SiteBucketName
@@ -275,6 +278,7 @@ Resources:
 
   Site:
     Type: AWS::CloudFront::Distribution
+    Condition: HasSite
     Properties:
       DistributionConfig:
         Enabled: true
@@ -296,6 +300,7 @@ Resources:
 
   SiteMayRead:
     Type: AWS::S3::BucketPolicy
+    Condition: HasSite
     Properties:
       Bucket: !Ref SiteBucket
       PolicyDocument:

@@ -2,10 +2,12 @@ import json
 import zipfile
 
 import pytest
+from botocore.client import BaseClient
+from botocore.exceptions import ClientError
 
 from tallyboard.core.errors import TallyError
 from tallyboard.core.store import schema
-from tallyboard_infra import bundle, stack
+from tallyboard_infra import bundle, preflight, stack
 from tests.support.boards import ACCEPTANCE
 from tests.support.cloud import Cloud
 from tests.support.commands import tally
@@ -106,7 +108,8 @@ def test_deploy_then_redeploy_then_destroy(cloud, server, monkeypatch, open_boar
     tally("destroy", stdin=b"y\n")
     assert cloud.lambda_.list_functions()["Functions"] == cloud.s3.list_buckets()["Buckets"] == []
     assert cloud.secrets()["secret"] == secrets["secret"]
-    tally("destroy", "--yes", "--delete-secrets")
+    assert "the operator key" in tally("destroy", "--delete-secrets", stdin=b"n\n", code=1).err
+    assert tally("destroy", "--yes", "--delete-secrets").out.startswith("Deleted its secrets")
     assert cloud.secrets() == {}
     assert open_board(server.url()).operator.task(1)["title"] == "On the page"
 
@@ -140,6 +143,7 @@ def test_upgrade_migrates_under_the_old_version_then_replaces_it(
         said = tally("deploy", "--rotate", "operator-key", code=1).err
     assert all(text in said for text in ("Applied migration", "no room", "still serving"))
     old_key = secrets["operator_key"]["Value"]
+    assert cloud.secrets()["operator_key"]["Value"] == old_key
     assert (
         operator(cloud, "POST", "/v1/tasks", old_key, title="More", draft=True).status_code == 201
     )
@@ -200,3 +204,52 @@ def test_what_is_wrong_is_named_before_anything_is_made(cloud, monkeypatch):
         monkeypatch.delenv(name)
     assert "AWS credentials" in tally("deploy", code=1).err
     assert (cloud.secrets(), cloud.s3.list_buckets()["Buckets"]) == ({}, [])
+
+
+def test_account_that_cloudfront_refuses_gets_a_board_and_can_add_the_site_later(
+    cloud, monkeypatch
+):
+    execute, refusals = stack.Stack.execute, []
+
+    def refuse_a_site(self, change_set):
+        if not refusals:
+            refusals.append(change_set)
+            cloud.cloudformation.delete_stack(StackName="tallyboard")
+            reason = "Your account must be verified before you can add new CloudFront resources."
+            raise TallyError("CONFLICT", f"The stack ended ROLLBACK_COMPLETE. Site: {reason}")
+        execute(self, change_set)
+
+    monkeypatch.setattr(stack.Stack, "execute", refuse_a_site)
+    first = tally("deploy")
+    assert "tally deploy --site" in first.err
+    assert "cloudfront.net" not in first.out
+    assert "<html" in cloud.http.get(f"{cloud.url('api')}/").text
+    tally("deploy")
+    assert cloud.parameters()["WithSite"] == "false"
+    assert "cloudfront.net" in tally("deploy", "--site").out
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        ("with an explicit deny in a service control policy", "held to one region"),
+        ("Unable to determine service/operation name to be authorized", "no Lambda function URLs"),
+    ],
+)
+def test_region_that_will_not_do_is_named_first(cloud, monkeypatch, answer, said):
+    call = BaseClient._make_api_call
+
+    def refuse_lambda(client, operation, fields):
+        if operation == "GetFunctionUrlConfig":
+            error = {"Code": "AccessDeniedException", "Message": answer}
+            raise ClientError({"Error": error}, operation)
+        return call(client, operation, fields)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", refuse_lambda)
+    assert said in tally("deploy", code=1).err
+    assert (cloud.secrets(), cloud.s3.list_buckets()["Buckets"]) == ({}, [])
+
+
+def test_database_without_libsqls_functions_is_named(file_board):
+    with pytest.raises(TallyError, match="not a libSQL database"):
+        preflight.check_engine(file_board.store, "It")
