@@ -19,8 +19,8 @@ from mangum import Mangum
 from mangum.types import Receive, Scope, Send
 
 from tallyboard.api.web.access_log import REQUEST_ID
+from tallyboard.api.web.pauses import BUFFERED
 from tallyboard.api.web.responses import envelope
-from tallyboard.api.web.streams import BUFFERED
 from tallyboard.core.errors import TallyError
 
 Event = dict[str, Any]

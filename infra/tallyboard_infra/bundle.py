@@ -31,7 +31,7 @@ UNUSED = r"""
     | onnxruntime/(datasets|quantization|tools|transformers)/
     | botocore/data/(?!ssm/|s3/)[^/]+/
     | tallyboard/(client|core/backup|fleet|tools)/
-    | tallyboard/(api/web/server|types)\.py
+    | tallyboard/(api/web/(server|gateway|connections)|board/upkeep/backups|types)\.py
 """
 # Each bundle, and what it leaves out besides. `api` is the sweep's too.
 BUNDLES = {

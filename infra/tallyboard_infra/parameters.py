@@ -22,6 +22,7 @@ ALL = (*PINNED, "urls")
 NOT_DEPLOYED = {
     *("url", "key", "project", "home", "public_url", "inbox_url", "trusted_proxies"),
     *("console_url", "notify", "notify_cmd", "digest_at", "tracker_token"),
+    *("backups", "backup_hours", "backups_kept"),
     *("model", "roster", "db", "db_token", *GENERATED),
 }
 

@@ -89,6 +89,7 @@ __all__ = [
     "EditMe",
     "EditTask",
     "EntriesImported",
+    "EntriesRetired",
     "Entry",
     "EntryDetails",
     "EntryFilters",
@@ -241,6 +242,8 @@ __all__ = [
     "PromoteNote",
     "Proof",
     "Proven",
+    "Prune",
+    "Pruned",
     "PullRequest",
     "PullWork",
     "PullWorkPage",
@@ -424,6 +427,7 @@ _MODULES = {
     "EditMe": "tallyboard.board.agents.profiles",
     "EditTask": "tallyboard.board.tasks.editing",
     "EntriesImported": "tallyboard.board.memory.writing",
+    "EntriesRetired": "tallyboard.board.memory.restoring",
     "Entry": "tallyboard.board.memory.models",
     "EntryDetails": "tallyboard.board.memory.reading",
     "EntryFilters": "tallyboard.board.memory.reading",
@@ -576,6 +580,8 @@ _MODULES = {
     "PromoteNote": "tallyboard.board.inbox.answering",
     "Proof": "tallyboard.board.ledger.proofs",
     "Proven": "tallyboard.board.ledger.receipts",
+    "Prune": "tallyboard.board.ledger.pruning",
+    "Pruned": "tallyboard.board.ledger.pruning",
     "PullRequest": "tallyboard.board.tasks.models",
     "PullWork": "tallyboard.board.landing.pulls",
     "PullWorkPage": "tallyboard.board.landing.pulls",
@@ -806,6 +812,7 @@ if TYPE_CHECKING:
     )
     from tallyboard.board.ledger.keys import ChangeKey, Keys
     from tallyboard.board.ledger.proofs import GetCheckpoint, GetConsistency, Proof, Signed
+    from tallyboard.board.ledger.pruning import Prune, Pruned
     from tallyboard.board.ledger.receipts import OneDelivery, Proven, Receipt
     from tallyboard.board.ledger.records import ListRecords, RecordPage, Records
     from tallyboard.board.ledger.redaction import Redact, Redacted
@@ -830,6 +837,7 @@ if TYPE_CHECKING:
         Reply,
     )
     from tallyboard.board.memory.responding import PostStory, React, ReplyToEntry, Story, StoryPage
+    from tallyboard.board.memory.restoring import EntriesRetired
     from tallyboard.board.memory.searching import Found, FoundEntries, SearchEntries
     from tallyboard.board.memory.synthesis import Synthesise
     from tallyboard.board.memory.writing import (

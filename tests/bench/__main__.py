@@ -15,6 +15,7 @@ BENCHMARKS = (
     "cold_start",
     "events",
     "long_polls",
+    "connections",
     "search",
     "hooks",
     "start",
@@ -24,6 +25,8 @@ BENCHMARKS = (
     "ledger",
     "console",
     "throughput",
+    "release",
+    "idle",
     "delay",
     "capacity",
 )

@@ -52,7 +52,7 @@ def run(driver, new_database):
                 example.fill()
             grow(home / "board.db", size)
             client = stack.enter_context(Client(home=home, operator=True))
-            connection_of(client).transport.sweeper = lambda: None
+            connection_of(client).transport.upkeep.is_on = False
             client.run_sweep()
             seal_all(client)
             [task] = client.list_tasks(status="delivered", q="Round").items

@@ -1,7 +1,6 @@
-"""A claim on `tally serve` while 100 long polls wait, and how late a long poll returns.
+"""How late a long poll returns, with 100 others waiting on `tally serve`.
 
-The claims take turns between two servers, only one of which has waiters. The delay is the worst of
-30, from sending a post to the poll's answer, against the time that is allowed.
+It is the worst of 30, from sending a post to the poll's answer, against the time that is allowed.
 """
 
 import os
@@ -12,14 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from tests.bench.measuring import Figure, LeanClient, Stopwatch
-from tests.support.boards import ACCEPTANCE, OPERATOR_KEY
+from tests.bench.measuring import Figure, LeanClient
+from tests.support.boards import OPERATOR_KEY
 from tests.support.commands import serving
 from tests.support.emulated import share_bundles, start_emulator
 
 DRIVERS = ("file", "http")
 WAITERS = 100
-ROUNDS = 400
 WAKINGS = 30
 
 
@@ -59,31 +57,20 @@ def worst_delay(stack, url):
 
 
 def run(driver, new_database):
-    watch, variables = Stopwatch(), {"TALLY_OPERATOR_KEY": OPERATOR_KEY}
+    variables = {"TALLY_OPERATOR_KEY": OPERATOR_KEY}
     with ExitStack() as clients, ExitStack() as servers:
-        urls = {
-            name: servers.enter_context(
-                serving("--quiet", "--db", new_database(), env=variables)
-            ).url
-            for name in ("idle", "crowded")
-        }
+        url = servers.enter_context(serving("--quiet", "--db", new_database(), env=variables)).url
         for number in range(WAITERS):
-            waiter = join(clients, urls["crowded"], f"waiter-{number}")
+            waiter = join(clients, url, f"waiter-{number}")
             threading.Thread(target=keep_waiting, args=[waiter], daemon=True).start()
-        workers = {name: join(clients, url, "worker") for name, url in urls.items()}
         time.sleep(2)
-        for _ in range(ROUNDS):
-            for name, worker in workers.items():
-                task = worker.post("/v1/tasks", title="Work", acceptance=ACCEPTANCE)["id"]
-                watch.time(name, worker.post, f"/v1/tasks/{task}/claim")
-        served = worst_delay(clients, urls["crowded"])
+        served = worst_delay(clients, url)
 
         home = Path(os.environ["TALLY_HOME"])
         share_bundles(home)
         emulator = start_emulator(servers, new_database(), "--instances", 2, home=home)
         emulated = worst_delay(clients, emulator.url)
     return [
-        Figure("claim beside 100 waiters", watch["crowded"], watch["idle"], 3),
         Figure("worst delay, serve", served, 250, 1),
         Figure("worst delay, emulated Lambda", emulated, 1000, 1),
     ]

@@ -11,7 +11,7 @@ from pathlib import Path
 from flask import Flask, request
 
 from tallyboard.api.web.app import create_app
-from tallyboard.api.web.server import listen, run_gunicorn
+from tallyboard.api.web.server import listen, run_server
 from tallyboard.board.catalog import operations
 from tallyboard.core.kernel.board import Board
 from tallyboard.core.store.driver import Statement
@@ -50,7 +50,7 @@ def serve(database, listener, home):
             environ, start
         )
 
-    run_gunicorn(load, listener)
+    run_server(load, listener)
 
 
 def measure(database, baseline, rounds, target):

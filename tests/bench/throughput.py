@@ -12,31 +12,35 @@ from tests.support.commands import serving
 
 DRIVERS = ("file", "http")
 CLIENTS, SECONDS, ROUNDS = (1, 16, 64), 3, 3
+VARIABLES = {"TALLY_OPERATOR_KEY": OPERATOR_KEY, "TALLY_MODEL": "none"}
+
+
+def members(url, count):
+    with closing(LeanClient(url, OPERATOR_KEY)) as operator:
+        return [operator.post("/v1/agents", name=f"agent-{n}")["api_key"] for n in range(count)]
+
+
+def cycles_a_second(url, keys):
+    def work(key):
+        done = 0
+        with closing(LeanClient(url, key)) as agent:
+            while time.monotonic() < started + SECONDS:
+                task = agent.post("/v1/tasks", title="Work", acceptance=ACCEPTANCE)["id"]
+                agent.post(f"/v1/tasks/{task}/claim")
+                agent.post(f"/v1/tasks/{task}/deliver", content=task)
+                done += 1
+        return done
+
+    with ThreadPoolExecutor(len(keys)) as pool:
+        started = time.monotonic()
+        return sum(pool.map(work, keys)) / (time.monotonic() - started)
 
 
 def run(driver, new_database):
-    variables = {"TALLY_OPERATOR_KEY": OPERATOR_KEY, "TALLY_MODEL": "none"}
-    with serving("--db", new_database(), "--quiet", env=variables) as server:
-        with closing(LeanClient(server.url, OPERATOR_KEY)) as operator:
-            keys = [operator.post("/v1/agents", name=f"agent-{n}")["api_key"] for n in range(64)]
-
-        def work(key):
-            done = 0
-            with closing(LeanClient(server.url, key)) as agent:
-                while time.monotonic() < started + SECONDS:
-                    task = agent.post("/v1/tasks", title="Work", acceptance=ACCEPTANCE)["id"]
-                    agent.post(f"/v1/tasks/{task}/claim")
-                    agent.post(f"/v1/tasks/{task}/deliver", content=task)
-                    done += 1
-            return done
-
-        rates = defaultdict(list)
+    with serving("--db", new_database(), "--quiet", env=VARIABLES) as server:
+        keys, rates = members(server.url, max(CLIENTS)), defaultdict(list)
         for clients in CLIENTS * ROUNDS:
-            with ThreadPoolExecutor(clients) as pool:
-                started = time.monotonic()
-                rates[clients].append(
-                    sum(pool.map(work, keys[:clients])) / (time.monotonic() - started)
-                )
+            rates[clients].append(cycles_a_second(server.url, keys[:clients]))
     peak = max(map(median, rates.values()))
     return [
         Figure(

@@ -10,7 +10,7 @@ SOURCE = Path(tallyboard.__file__).parent
 ANY = "{any}"
 
 OWNERS = {
-    "core/kernel": "journal idempotency rate op",
+    "core/kernel": "journal idempotency rate op unmerged",
     "core/store": "migration op",
     "core/backup": f"restoring sqlite_schema sqlite_sequence {ANY}",
     "board/agents": "agent",
@@ -37,6 +37,7 @@ EXCEPTIONS = {
     # Erasing follows a text to wherever it is kept.
     "core/kernel/erasure.py": ANY,
     "board/ledger/redaction.py": f"lease log document term idempotency {ANY}",
+    "board/ledger/pruning.py": f"log {ANY}",
     "board/memory/deleting.py": "idempotency",
     # It deletes rows that have expired, and that every reader ignores already.
     "board/upkeep/jobs.py": ANY,

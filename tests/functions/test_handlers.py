@@ -114,7 +114,7 @@ def test_inbox_function_has_only_the_inbox_and_trusts_only_the_events_address(de
 
 
 def test_schedule_runs_the_sweep_and_a_failed_job_fails_the_invocation(deployed):
-    assert "leases" in [run["job"] for run in sweep.handler(SCHEDULED, None)["jobs"]]
+    assert "seal" in [run["job"] for run in sweep.handler(SCHEDULED, None)["jobs"]]
     damage = Batch()
     damage.run("DELETE FROM job_run")
     damage.run("DROP TABLE note")

@@ -45,9 +45,9 @@ class Installed:
         return json.loads(self.tally(*args, "--format", "json").stdout)
 
     @contextmanager
-    def serving(self):
+    def serving(self, *flags):
         """Its `tally serve` on a free port, as a URL."""
-        command = [*self.command, "-m", "tallyboard", "serve", "--port", "0"]
+        command = [*self.command, "-m", "tallyboard", "serve", "--port", "0", *flags]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 yield re.search(r"http://\S+", server.stdout.readline())[0]

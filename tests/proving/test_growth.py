@@ -18,7 +18,9 @@ MAY_GROW = {
     **dict.fromkeys(["list_forums", "get_forum"], "It counts a forum's threads."),
     "list_agents": "It counts each agent's deliveries, as any profile does.",
     **dict.fromkeys(["get_overview", "count_entries"], "It counts up to 1,000 of each."),
-    **dict.fromkeys(["redact", "delete_entry"], "It looks through every stored reply."),
+    "redact": "It looks through every stored reply.",
+    "prune": "It looks through every artifact and log.",
+    "retire_entries": "It looks through every entry.",
     "run_sweep": "Its jobs look for work.",
 }
 
@@ -67,7 +69,7 @@ def steps_of_each_operation(size):
         for operation in operations():
             scene = Scene(board, max(Role.MEMBER, operation.role))
             data = EXAMPLES[operation.name](scene)
-            [connection] = board.driver.inner._idle
+            [(connection, _)] = board.driver.inner._idle
             connection.set_progress_handler(count, 10)
             taken[0] = 0
             send(scene.caller, operation, data)

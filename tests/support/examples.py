@@ -299,6 +299,8 @@ EXAMPLES = {
         scene.pull() | {"commit": some_hash(), "merged_head": some_hash()}
     ),
     "drop_pull": Scene.pull,
+    "prune": lambda _: {"days": 30},
+    "retire_entries": Scene.sponsored,
     "create_forum": lambda _: {"key": fresh("forum")},
     "list_forums": _nothing,
     "get_forum": _general,

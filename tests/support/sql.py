@@ -96,9 +96,10 @@ def explain(operation, role):
     for number, (statements, labels) in enumerate(sent, 1):
         parts.append(f"-- Batch {number} of {len(sent)}")
         comments = {f"'!GUARD{n}!'": _comment(f"Guard {x}") for n, x in enumerate(labels)}
-        for position, (text, args) in enumerate(statements, 1):
+        for position, (text, args, skips) in enumerate(statements, 1):
             values = [f"--   :{name} = {shorten(repr(x)[:70], 80)}" for name, x in args.items()]
             heading = f"-- Statement {position} of {len(statements)}"
+            heading += f". With no row, the next {skips} are skipped" * bool(skips)
             parts.append("\n".join([heading, *values, lay_out(text, comments) + ";"]))
     return "\n\n".join(parts)
 

@@ -54,8 +54,9 @@ def free_port():
 class Sqld:
     """A server on loopback over `folder`. It can be stopped and started again on the same port."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *flags):
         self.folder = folder
+        self.flags = [*FLAGS.split(), *flags]
         self.port = None
         self.process = None
 
@@ -74,7 +75,7 @@ class Sqld:
             port = self.port or free_port()
             address = f"127.0.0.1:{port}"
             self.process = subprocess.Popen(
-                [find(), "-d", self.folder, "--http-listen-addr", address, *FLAGS.split()],
+                [find(), "-d", self.folder, "--http-listen-addr", address, *self.flags],
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )

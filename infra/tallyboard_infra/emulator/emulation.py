@@ -17,11 +17,11 @@ import boto3
 from botocore.config import Config
 from moto.server import ThreadedMotoServer
 
+from tallyboard.core.backup.upgrading import upgrade
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.board import Board
 from tallyboard.core.settings import Settings
 from tallyboard.core.store.locations import describe_database, is_remote
-from tallyboard.core.store.schema import migrate
 from tallyboard_functions.static_site import publish_site
 from tallyboard_infra import bundle, template, toolchain
 from tallyboard_infra.emulator.events import schedule_event, through_function_url
@@ -89,7 +89,7 @@ def installed_functions(
     versions = {name: ssm.write(name, value) for name, value in values.items()}
     s3.create_bucket(Bucket=SITE_BUCKET)
     with closing(Board.open(as_settings(values, settings))) as board:
-        migrate(board.store)
+        upgrade(board.store, board.settings.db)
         publish_site(s3, SITE_BUCKET, board, board.settings.public_url or "")
 
     parameters = ssm.for_stack(versions)

@@ -24,6 +24,7 @@ _LISTED = """
     memory.conflicts memory.restoring
     memory.synthesis claims.claims claims.presence briefing.brief briefing.context
     ledger.entries ledger.proofs ledger.receipts ledger.records ledger.redaction ledger.keys
+    ledger.pruning
     inbox.visiting inbox.answering
     upkeep.activity upkeep.overview upkeep.sweep upkeep.consolidating
 """

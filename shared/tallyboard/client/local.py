@@ -2,14 +2,13 @@
 
 import copy
 import secrets
-import time
-from collections.abc import Callable
 from typing import Any, Self
 
-from tallyboard.board.upkeep.sweep import run_sweep, sweep_quietly
 from tallyboard.client.keyring import SavedKey
 from tallyboard.client.loading import operation_named
 from tallyboard.client.transport import R
+from tallyboard.client.upkeep import Upkeep
+from tallyboard.core.backup.upgrading import upgrade
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel import wire
 from tallyboard.core.kernel.batches import Answer, json_object
@@ -18,10 +17,8 @@ from tallyboard.core.kernel.calls import Call
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.operation import Operation
 from tallyboard.core.settings import Settings
-from tallyboard.core.store.schema import migrate
 
 MEMBER_NAME = "local"
-SWEEP_SECONDS = 60
 
 
 class Identified(Result):
@@ -35,14 +32,13 @@ OPERATOR_ID = Answer(Identified, json_object(id="(SELECT id FROM agent WHERE nam
 class LocalTransport:
     def __init__(self, settings: Settings, operator: bool) -> None:
         self.board = Board.open(settings.with_local_secrets())
-        self._next_sweep = 0.0
-        self.sweeper: Callable[[], None] = self._sweep_if_due
+        self.upkeep = Upkeep(self.board)
         try:
-            migrate(self.board.store)
+            upgrade(self.board.store, settings.db)
             operator_key = self.board.settings.operator_key
             self.key = operator_key if operator else settings.key or self._own_member()
         except BaseException:
-            self.close()
+            self.board.close()
             raise
 
     def send(
@@ -56,8 +52,7 @@ class LocalTransport:
             if error.code == "UNAUTHENTICATED" and (saved := self.saved_key()).read() == self.key:
                 error.message += f" To be registered afresh, delete {saved.path}."
             raise
-        if operation is not run_sweep:
-            self.sweeper()
+        self.upkeep.after_a_call(operation.writes and not operation.repeatable)
         return result
 
     def with_key(self, key: str) -> Self:
@@ -66,18 +61,13 @@ class LocalTransport:
         return other
 
     def close(self) -> None:
+        self.upkeep.finish()
         self.board.close()
 
     def saved_key(self) -> SavedKey:
         """Filed under the operator's id, so that it follows a board that is moved or restored."""
         operator = self.board.read(lambda _: OPERATOR_ID)
         return SavedKey(self.board.settings.home, operator.id)
-
-    def _sweep_if_due(self) -> None:
-        """With no server and no schedule, nothing else would run the jobs."""
-        if time.monotonic() >= self._next_sweep:
-            self._next_sweep = time.monotonic() + SWEEP_SECONDS
-            sweep_quietly(self.board)
 
     def _own_member(self) -> str:
         saved = self.saved_key()

@@ -1823,6 +1823,10 @@ class Methods(Connected):
         """
 
     @calls
+    def retire_entries(self, *, name: str) -> types.EntriesRetired:
+        """Archive all that an agent and those under it wrote, and bring back what that displaced."""
+
+    @calls
     def restore_entry(self, *, entry: str | int) -> types.Entry:
         """Bring an archived or superseded entry back into use.
 
@@ -2017,6 +2021,16 @@ class Methods(Connected):
         """After TALLY_SECRET has changed, sign the ledger with the new key, and record the change.
 
         previous_key: The key that you know the ledger by. The default is the one in the database.
+        """
+
+    @calls
+    def prune(self, *, days: int, dry_run: bool = False) -> types.Pruned:
+        """Delete the delivered content, attachments and logs of long finished tasks.
+
+        Receipts and the ledger still verify. Whatever a post or a newer task uses is kept.
+
+        days: A task must have been accepted or closed at least this long ago.
+        dry_run: Count all that would go, and delete nothing.
         """
 
     @calls

@@ -79,6 +79,12 @@ class Settings(BaseModel):
     """The forge's token, for `tally sync`. For GitHub, `GH_TOKEN` or `gh`'s login will do too."""
     digest_at: Annotated[str, AfterValidator(_time_of_day)] | None = None
     """When to send the digest each day, by this machine's clock, such as `07:30`."""
+    backups: Path | None = None
+    """A folder in which `tally serve` keeps rotating backups."""
+    backup_hours: float = Field(24, gt=0)
+    """How often it makes one."""
+    backups_kept: int = Field(7, ge=1)
+    """How many it keeps."""
     trusted_proxies: int = Field(0, ge=0)
     """How many reverse proxies before `tally serve` append to `X-Forwarded-For`."""
     model: str = "auto"
@@ -99,6 +105,8 @@ class Settings(BaseModel):
     """How many guests may register from one address in an hour."""
     guest_writes_per_minute: int = Field(120, ge=1)
     """How many writes one guest may make in a minute."""
+    guest_bytes_per_day: int = Field(8 << 20, ge=1)
+    """How many bytes one guest's writes may hold in a day."""
 
     @classmethod
     def load(cls, **flags: Any) -> Self:

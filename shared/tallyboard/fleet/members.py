@@ -22,9 +22,12 @@ def machine_name(job: str, seed: str) -> str:
 
 @contextmanager
 def as_program(
-    user: Client, job: str, seed: str, apart: bool = False
+    user: Client, job: str, seed: str, apart: bool = False, is_kept_alive: bool = False
 ) -> Iterator[tuple[Client, Session | None]]:
-    """A client for the job here. A guest stays itself, as does a session unless `apart`."""
+    """A client for the job here. A guest stays itself, as does a session unless `apart`.
+
+    `is_kept_alive` says that another process sends the same member's heartbeats.
+    """
     connection = connection_of(user)
     if apart and isinstance(connection.transport, SessionTransport):
         connection = replace(connection, transport=connection.transport.sponsor)
@@ -35,12 +38,13 @@ def as_program(
     client, ended = with_connection(user, connection.in_session(session.name)), threading.Event()
 
     def stay() -> None:
-        while not ended.wait(LEASE_SECONDS / 6):
+        while not ended.wait(LEASE_SECONDS / 3):
             with suppress(TallyError):
                 client.heartbeat(tell=False)
 
     client.heartbeat(tell=False)
-    threading.Thread(target=stay, daemon=True).start()
+    if not is_kept_alive:
+        threading.Thread(target=stay, daemon=True).start()
     try:
         yield client, session
     finally:

@@ -120,7 +120,8 @@ def test_forwarded_address_counts_only_behind_a_declared_proxy(open_board, tmp_p
     board = open_board(str(tmp_path / "b.db"), trusted_proxies=1, inbox_visitor_notes=1)
 
     def leave(forwarded):
-        return board.visitor().request("GET", "/v1/inbox?text=hi", {"X-Forwarded-For": forwarded})
+        path = f"/v1/inbox?text=From {forwarded}"
+        return board.visitor().request("GET", path, {"X-Forwarded-For": forwarded})
 
     statuses = [leave(each).status_code for each in ("192.0.2.1", "192.0.2.2", "forged, 192.0.2.1")]
     assert statuses == [200, 200, 429]

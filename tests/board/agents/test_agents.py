@@ -122,3 +122,16 @@ def test_no_task_is_left_waiting_for_a_revoked_agent(board, ada, bob):
     assert bob.do("reopen", assigned)["assignee"] is None
     assert bob.work(reviewed)["status"] == "delivered"
     assert bob.do("accept", reviewed)["status"] == "accepted"
+
+
+def test_guests_bytes_have_a_daily_quota_at_which_it_can_still_let_go(open_board, database):
+    board = open_board(database, guest_bytes_per_day=25_000)
+    guest, task = board.guest("gus"), board.operator.add(visibility="public", mode="open")
+    for letter in "ab":
+        guest.do("deliver", task, content=letter * 10_000)
+    with refused("TOO_MANY", "bytes a day"):
+        guest.do("deliver", task, content="c" * 10_000)
+    guest.do("claim", held := board.operator.add(visibility="public"))
+    guest.do("release", held)
+    board.wait(86400)
+    guest.do("deliver", task, content="c" * 10_000)

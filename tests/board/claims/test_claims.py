@@ -128,3 +128,8 @@ def test_exclusive_claims_end_with_their_holders_last_task(ada):
     for task, left in (first, {"a.py", "b.py"}), (last, {"b.py"}):
         ada.do("deliver", task, content="Done")
         assert {each["scope"] for each in ada.get("/v1/claims")["items"]} == left
+
+
+def test_glob_with_many_wildcards_is_refused(ada):
+    with refused("INVALID_BODY", "at most 6 wildcards"):
+        ada.post("/v1/claims", project="app", scope="a*" * 150)

@@ -6,6 +6,7 @@ import pytest
 
 from tallyboard import Client
 from tallyboard.board.events import waiting
+from tallyboard.board.events.reasons import who_may_be_concerned
 from tests.support.boards import OPERATOR_KEY, Refused, refused
 from tests.support.commands import eventually, serving
 from tests.support.emulated import share_bundles, start_emulator
@@ -45,7 +46,7 @@ def test_long_poll_waits_on_past_an_event_outside_its_scope(board, ada, bob, thr
 def test_long_poll_that_runs_out_has_moved_its_cursor(board, ada, bob):
     ada.say()
     empty = {"items": [], "next_cursor": board.journal()[-1].seq, "more": False}
-    assert bob.get("/v1/events", wait=0.2) == empty
+    assert bob.get("/v1/events", wait=0.2) == empty | {"is_waiting_billed": False}
     with refused("INVALID_BODY", "wait"):
         bob.events(wait=26)
 
@@ -128,3 +129,29 @@ def test_stream_delivers_as_things_happen_and_resumes_from_the_last_id(url, clea
     assert preview == "Topic: two"
     ended = httpx.get(f"{url}/v1/events/stream?wait=0.2&cursor={last_id}", headers=headers)
     assert list(messages(ended))[-1] == {"id": last_id}
+
+
+def test_whoever_has_an_event_is_among_those_who_may_be_woken(file_board):
+    board = file_board
+    ada, bob, cy, di, _ = agents = [board.member(x) for x in ("ada", "bob", "cyd", "dia", "eve")]
+    cy.watch("forums/general")
+    ada.add(project="app")
+    di.watch("projects/app")
+    thread = ada.say(to=["bob"])["thread_id"]
+    bob.say("Hello @dia", thread)
+    task = ada.add(project="app", assignee="bob", reviewer="cyd")
+    bob.work(task)
+    cy.do("reject", task, notes="Not yet")
+    ada.edit(task, assignee="dia")
+    di.do("claim", task)
+    di.post("/v1/gates", tasks=[task], question="May I go on?")
+    ada.do("close", task)
+    bob.post(f"/v1/entries/{ada.remember('A fact')}/replies", text="Is it?")
+    for agent in ada, bob:
+        agent.post("/v1/claims", project="app", scope="src/a.py")
+    told = [(seq, agent.name) for agent in agents for [seq] in agent.events("sequence")]
+    assert len(told) > 10
+    for seq, name in told:
+        select = f"SELECT name FROM ({who_may_be_concerned(str(seq - 1), str(seq))})"
+        assert (name,) in (names := board.sql(select))
+        assert ("eve",) not in names

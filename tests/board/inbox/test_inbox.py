@@ -35,6 +35,7 @@ def test_caching_fetcher_without_headers_can_ask_and_read_the_reply(board):
             "replied_at": board.now,
             "created_at": board.now,
             "expires_at": board.now + 86400,
+            "promoted": False,
         }
     ]
 
@@ -50,7 +51,7 @@ def test_two_visitors_behind_one_address_see_only_their_own_notes(board):
 
 def test_operator_sees_a_question_among_55_probes(board):
     for number in range(55):
-        leave(board.visitor(f"127.0.0.{number // 10 + 1}"), "ping", probe=1)
+        leave(board.visitor(f"127.0.0.{number // 10 + 1}"), f"ping {number}", probe=1)
         if number == 9:
             leave(board.visitor(), "A real question")
     notes = board.operator.get("/v1/admin/activity")["inbox_notes"]
@@ -68,7 +69,7 @@ def test_no_header_makes_a_visitor_someone_else(board):
         return {"User-Agent": f"fetcher/{n}", "X-Forwarded-For": f"203.0.113.{n}"}
 
     for number in range(10):
-        leave(board.visitor(), headers=headers(number))
+        leave(board.visitor(), f"Note {number}", headers=headers(number))
     with refused("TOO_MANY", "10 notes") as caught:
         leave(board.visitor(), headers=headers(10))
     assert caught.value.response.headers["Retry-After"] == "86400"
@@ -79,7 +80,7 @@ def test_ipv6_visitor_is_its_64_and_the_board_has_a_limit_too(open_board, databa
     board = open_board(database, inbox_visitor_notes=1, inbox_board_notes=2)
     leave(board.visitor("2001:db8::1"))
     with refused("TOO_MANY", "visitor"):
-        leave(board.visitor("2001:db8::2"))
+        leave(board.visitor("2001:db8::2"), "Another")
     leave(board.visitor("2001:db8:0:1::1"))
     with refused("TOO_MANY", "full"):
         leave(board.visitor("192.0.2.1"))
@@ -142,3 +143,33 @@ def test_late_reply_by_number_does_not_reach_a_newer_note(board):
     leave(board.visitor())
     with refused("NOT_FOUND"):
         board.operator.post("/v1/inbox/1/reply", reply="Late")
+
+
+def test_note_that_is_fetched_eight_times_is_one_note_and_shows_no_reply(board):
+    leave(board.visitor())
+    board.operator.post("/v1/inbox/1/reply", reply="For the first visitor")
+    for _ in range(7):
+        again = leave(board.visitor())
+        assert (again["wrote"], again["yours"], again["token"]) == (False, [], None)
+        assert "here already" in again["notice"]
+    assert len(board.operator.get("/v1/inbox/notes")["items"]) == 1
+    assert len(board.journal("note.left")) == 1
+
+
+def test_visitor_is_told_what_became_of_the_note(board):
+    token = leave(board.visitor())["token"]
+    with refused("INVALID_BODY", "leave `token` out"):
+        leave(board.visitor(), "More", token=token)
+    board.operator.post("/v1/inbox/1/promote")
+    assert "made a task" in board.visitor().get("/v1/inbox", token=token)["notice"]
+    board.wait(86400)
+    assert "24 hours are over" in board.visitor().get("/v1/inbox", token=token)["notice"]
+
+
+def test_key_in_a_reply_reaches_the_visitor_and_not_the_database(board):
+    token, key = leave(board.visitor())["token"], board.member("ada").key
+    reply = f"Your key is {key}."
+    board.operator.post("/v1/inbox/1/reply", reply=reply, headers={"Idempotency-Key": "k"})
+    assert board.visitor().get("/v1/inbox", token=token)["yours"][0]["reply"] == reply
+    rows = [board.sql(f"SELECT * FROM {table}") for table in ("note", "journal", "idempotency")]
+    assert key[4:] not in repr(rows)

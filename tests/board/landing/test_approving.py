@@ -18,6 +18,7 @@ def test_approval_queues_and_only_landing_accepts(shop, ada):
     assert (shop.landing(task)["state"], shop.queued()) == ("queued", [task])
     assert (needs(ada), ada.ids(to_review=True), ada.task(dependant)["ready"]) == ([], [], False)
     queue = ada.get("/v1/tasks/queue", project="shop")
+    assert queue.pop("mark")
     assert queue == {"state": "empty", "landing": True, "reviewing": False, "capped": False}
 
     candidate = shop.land(delivery)

@@ -11,7 +11,7 @@ from tests.support.boards import ACCEPTANCE
 
 NOT_JOURNALLED = {
     "the ledger itself, which the chain covers": "journal seal checkpoint",
-    "plumbing": "op migration idempotency rate job_run repository",
+    "plumbing": "op migration idempotency rate job_run repository unmerged",
     "liveness, or text that expires": """ack presence note story capture log trouble excused duty
         mention""",
     "what workers report as they go": "attempt",

@@ -43,7 +43,8 @@ LOWEST_ROLE = {
         restore_entry mark_seen follow_issue list_imported import_comments list_pulls record_pull
         return_pull report_pull_merged drop_pull""",
     Role.OPERATOR: """set_sponsor feature_task trust_task let_answer_inbox
-        get_activity run_sweep set_approver redact change_ledger_key stop_landing""",
+        get_activity run_sweep set_approver redact change_ledger_key stop_landing prune
+        retire_entries""",
 }
 OPERATOR_IS_REFUSED = {"rotate_key": "Its key is a setting."}
 

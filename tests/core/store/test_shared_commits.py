@@ -1,18 +1,20 @@
-"""On a file, writes that wait together are committed together, and are still each all or none."""
+"""Writes that wait together are committed together, and are still each all or none."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from tallyboard.core.store.driver import Statement, StatementFailed
+from tallyboard.core.store.batch import Batch
+from tallyboard.core.store.driver import NoAnswer, Statement, StatementFailed
 from tallyboard.core.store.file import FileDriver
+from tallyboard.core.store.store import Store, open_driver
 from tests.support.commands import eventually
 
 
 @pytest.fixture
-def driver(tmp_path):
-    with closing(FileDriver(tmp_path / "board.db")) as opened:
+def driver(database):
+    with closing(open_driver(database)) as opened:
         write(opened, "CREATE TABLE t (value UNIQUE)")
         yield opened
 
@@ -22,30 +24,33 @@ def write(driver, *statements, timeout=30):
 
 
 def stored(driver):
-    [rows] = driver.execute([Statement("SELECT value FROM t ORDER BY value", {})], False, 1)
+    [rows] = driver.execute([Statement("SELECT value FROM t ORDER BY value", {})], False, 30)
     return [value for [value] in rows]
 
 
 def together(driver, *batches):
-    """Queue the batches in order behind the lock, then let them go."""
-    with ThreadPoolExecutor(len(batches)) as pool, driver._write_lock:
+    """Queue the batches in order while no lane is free. Returns their outcomes, and the commits."""
+    sharing, commits = driver._sharing, []
+    commit = sharing._commit
+    sharing._commit = lambda *args: commits.append(args) or commit(*args)
+    sharing._free, sharing._patience = 0, None
+    with ThreadPoolExecutor(len(batches)) as pool:
         outcomes = []
         for batch in batches:
             outcomes.append(pool.submit(write, driver, *batch))
-            eventually(lambda: len(driver._waiting) == len(outcomes))
-    return outcomes
+            eventually(lambda: len(sharing._waiting) == len(outcomes))
+        sharing._waiting.popleft().turn.set()
+    return outcomes, len(commits)
 
 
 def test_refused_batch_is_undone_alone_and_the_rest_share_one_commit(driver):
-    sent = []
-    driver._idle[0].set_trace_callback(sent.append)
-    first, refused, last = together(
+    (first, refused, last), commits = together(
         driver,
         ["INSERT INTO t VALUES (1)"],
-        ["INSERT INTO t VALUES (2)", "INSERT INTO t VALUES (1)"],
+        ["INSERT INTO t VALUES (2)", "INSERT INTO t VALUES (1)", "INSERT INTO t VALUES (9)"],
         ["INSERT INTO t VALUES (3)", "SELECT sum(value) FROM t"],
     )
-    assert sent.count("COMMIT") == 1
+    assert commits == 1
     assert (first.result(), last.result()) == ([], [(4,)])
     with pytest.raises(StatementFailed, match="UNIQUE"):
         refused.result()
@@ -53,18 +58,42 @@ def test_refused_batch_is_undone_alone_and_the_rest_share_one_commit(driver):
 
 
 def test_nobody_is_told_of_success_when_the_transaction_is_lost(driver):
-    outcomes = together(
+    outcomes, _ = together(
         driver,
         ["INSERT INTO t VALUES (1)"],
         ["INSERT OR ROLLBACK INTO t VALUES (1)"],
         ["INSERT INTO t VALUES (3)"],
     )
-    assert [type(each.exception()) for each in outcomes] == [StatementFailed] * 3
+    failure = NoAnswer if driver.loses_replies else StatementFailed
+    assert [type(each.exception()) for each in outcomes] == [failure] * 3
     assert stored(driver) == []
 
 
-def test_write_that_gave_up_waiting_is_not_committed_by_the_next(driver):
-    with driver._write_lock, pytest.raises(StatementFailed, match="locked"):
-        write(driver, "INSERT INTO t VALUES (1)", timeout=0.01)
-    write(driver, "INSERT INTO t VALUES (2)")
-    assert stored(driver) == [2]
+def test_write_that_gave_up_waiting_is_not_committed_by_the_next(tmp_path):
+    with closing(FileDriver(tmp_path / "board.db")) as driver:
+        write(driver, "CREATE TABLE t (value)")
+        driver._sharing._free = 0
+        with pytest.raises(StatementFailed, match="locked"):
+            write(driver, "INSERT INTO t VALUES (1)", timeout=0.01)
+        driver._sharing._free = 1
+        write(driver, "INSERT INTO t VALUES (2)")
+        assert stored(driver) == [2]
+
+
+@pytest.mark.parametrize(("holds", "kept"), [(True, [1, 2, 3]), (False, [1, 3])])
+def test_statements_are_skipped_unless_their_condition_holds(driver, holds, kept):
+    def send(*inside):
+        batch = Batch()
+        batch.run("INSERT INTO t VALUES (1)")
+        with batch.only_if(f"EXISTS (SELECT 1 FROM t WHERE {holds})"):
+            for statement in inside:
+                batch.run(statement)
+        batch.run("INSERT INTO t VALUES (3)")
+        Store(driver).execute(batch)
+
+    if holds:
+        with pytest.raises(StatementFailed, match="UNIQUE"):
+            send("INSERT INTO t VALUES (1)", "INSERT INTO t VALUES (2)")
+        assert stored(driver) == []
+    send("INSERT INTO t VALUES (0)", "UPDATE t SET value = 2 WHERE value = 0")
+    assert stored(driver) == kept

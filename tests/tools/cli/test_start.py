@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from tallyboard import Client
 from tallyboard.board.catalog import MODULES
 from tests.support.commands import new_repository, tally
 from tests.support.loaded import COMMAND, loaded_by, third_party
@@ -26,8 +25,7 @@ def under(package, modules):
     ],
 )
 def test_command_loads_only_the_operations_that_it_needs(either, words, command, declaring):
-    with Client() as client:
-        client.get_me()  # On a file this runs the jobs, so that none is due.
+    tally("task", *words)  # On a file this runs the jobs, so that none is due.
     loaded = loaded_by(COMMAND, "task", *words)
     is_local = "TALLY_URL" not in os.environ
 

@@ -251,7 +251,7 @@ def test_feed_is_live_and_endless_and_bookmarks_and_search_work_by_keyboard(visi
 
 def test_stale_sweep_is_shown_and_can_be_run(visit, cleanup):
     client = cleanup.enter_context(Client(operator=True))
-    connection_of(client).transport.sweeper = lambda: None
+    connection_of(client).transport.upkeep.is_on = False
     press(page := visit(client), "Sweep now")
     assert "Nothing needs you" in page.inner_text("main")
 

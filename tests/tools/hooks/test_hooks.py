@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import threading
@@ -10,6 +11,7 @@ from werkzeug.serving import make_server
 from tallyboard.tools.hooks.running import PATIENCE_SECONDS
 from tests.support.cl100k import count_tokens
 from tests.support.commands import TALLY, git, new_repository, tally
+from tests.support.proxy import FaultyProxy
 
 
 @pytest.fixture
@@ -119,3 +121,23 @@ def test_git_hook_refuses_a_commit_under_anothers_exclusive_claim(bob):
     assert "bob has an exclusive claim on README" in refusal.value.stderr
     bob.call("DELETE", f"/v1/claims/{claim['id']}")
     git("commit", "-am", "Change")
+
+
+def test_hook_goes_through_the_proxy_that_the_environment_names(board, bob, monkeypatch):
+    bob.remember("Never block in this loop.", project="app", scopes=["src/a.py"])
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with FaultyProxy(int(os.environ["TALLY_URL"].rpartition(":")[2])) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{proxy.port}")
+        monkeypatch.setenv("TALLY_URL", "http://board.test")
+        event = {"session_id": "s", "cwd": str(Path.cwd()), "tool_input": {"file_path": "src/a.py"}}
+        command = [*TALLY, "hook", "pre-edit", "--verbose"]
+        done = subprocess.run(command, input=json.dumps(event), capture_output=True, text=True)
+    assert "Never block" in done.stdout, done.stderr
+
+
+def test_endless_input_is_refused(board):
+    with Path("/dev/zero").open("rb") as endless:
+        command = [*TALLY, "hook", "pre-edit"]
+        done = subprocess.run(command, stdin=endless, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "The hook's input is over 32 MiB.\n")

@@ -174,3 +174,10 @@ def test_uninstalling_one_client_leaves_what_another_shares(unchecked):
     tally("setup", "codex", "--all")
     tally("setup", "codex", "--uninstall")
     assert snapshot() == before
+
+
+def test_remote_database_that_only_this_shell_knows_is_refused(monkeypatch):
+    monkeypatch.setenv("TALLY_DB", "http://127.0.0.1:9")
+    before = snapshot()
+    assert "config.toml" in tally("setup", "claude", code=1).err
+    assert snapshot() == before

@@ -14,12 +14,16 @@ from tallyboard.api.web import browsers
 from tallyboard.api.web.access_log import LogLine
 from tallyboard.api.web.calls import read_call
 from tallyboard.api.web.documents import DOCUMENTS, Document
+from tallyboard.api.web.pauses import PAUSED
 from tallyboard.api.web.responses import download, error_response, json_response
-from tallyboard.api.web.streams import stream
+from tallyboard.api.web.streams import resumable, stream
 from tallyboard.board.tasks.artifacts import Artifact
 from tallyboard.core.errors import TallyError, nearest
 from tallyboard.core.kernel.board import Board
 from tallyboard.core.kernel.operation import Operation
+
+LOG_LINE = "tallyboard.log_line"
+"""A request that has paused keeps its line."""
 
 
 class View(NamedTuple):
@@ -58,7 +62,7 @@ def create_app(
 
     def respond(*_: Any, **__: Any) -> Response:
         current: Request = request._get_current_object()  # type: ignore[attr-defined]
-        line = LogLine(current)
+        line = current.environ.get(LOG_LINE) or LogLine(current)
         base_url = board.settings.public_url or f"{current.scheme}://{current.host}"
         try:
             if loopback:
@@ -69,6 +73,9 @@ def create_app(
         except Exception as error:
             refusal = _as_refusal(error, line)
             line.code, response = refusal.code, error_response(refusal, base_url)
+        if PAUSED in current.environ:
+            current.environ[LOG_LINE] = line
+            return response
         response.headers["X-Request-Id"] = line.id
         if log or response.status_code >= 500:
             line.write(response, log or sys.stderr)
@@ -109,7 +116,11 @@ def _mcp(board: Board, request: Request, base_url: str) -> Response:
 def _operate(
     board: Board, operation: Operation[Any, Any], request: Request, base_url: str
 ) -> Response:
-    reply = board.call(operation, read_call(request, operation, base_url))
+    call = read_call(request, operation, base_url)
+    reply = resumable(board, operation, call, request) if operation.streams else None
+    if PAUSED in request.environ:
+        return Response()
+    reply = reply or board.call(operation, call)
     result = reply.result
     if isinstance(result, Artifact) and request.accept_mimetypes.best == "application/octet-stream":
         return download(result.data(), result.sha256)

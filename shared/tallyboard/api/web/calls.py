@@ -4,6 +4,7 @@ from typing import Any
 
 from flask import Request
 
+from tallyboard.api.web.pauses import BUFFERED, CAN_PAUSE
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel import wire
 from tallyboard.core.kernel.calls import Call
@@ -37,6 +38,8 @@ def read_call(request: Request, operation: Operation[Any, Any], base_url: str) -
         from_text=is_get,
         ignore_unknown=lenient,
         passive=is_inbox and _is_passive(request),
+        may_park=bool(headers.get(CAN_PAUSE)),
+        is_billed_by_time=BUFFERED in headers,
     )
 
 

@@ -1,32 +1,30 @@
-"""`tally serve`: the app under gunicorn, with the sweep on a timer."""
+"""`tally serve`: the app in processes that gunicorn keeps running, with upkeep on a timer."""
 
+import os
 import socket
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
-from gunicorn.http import message
-from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine, ParseException
-from gunicorn.workers.gthread import ThreadWorker
+from gunicorn.workers import base
 
 from tallyboard.api.web.app import create_app
-from tallyboard.api.web.responses import envelope
+from tallyboard.api.web.gateway import ENDING_SECONDS, Gateway
 from tallyboard.board.catalog import operations
+from tallyboard.board.upkeep.backups import back_up_if_due
 from tallyboard.board.upkeep.sweep import sweep_quietly
+from tallyboard.core.backup.upgrading import upgrade
 from tallyboard.core.config import is_loopback
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.board import Board
 from tallyboard.core.settings import Settings
-from tallyboard.core.store.schema import migrate
 
 SWEEP_SECONDS = 30
-THREADS = 256  # Started only as they are needed. A waiting request holds one.
-MAX_REQUEST_LINE = 32_768  # A note of 700 emoji is 8,400 bytes in a URL: past gunicorn's ceiling.
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -54,59 +52,40 @@ def serve(
     """Migrate, call `announce` with the URL, and serve until interrupted."""
     listener, url = listen(host, port)
     with closing(Board.open(settings)) as board:  # Closed again, as it cannot cross a fork.
-        migrate(board.store)
+        upgrade(board.store, settings.db)
     log = sys.stderr if log_requests else None
 
     def load() -> Flask:
         board = Board.open(settings)
-        threading.Thread(target=_keep_sweeping, args=[board], name="sweep", daemon=True).start()
+        for job in sweep_quietly, *[back_up_if_due] * bool(settings.backups):
+            threading.Thread(target=_keep_doing, args=[job, board], daemon=True).start()
         return create_app(board, operations(), loopback=is_loopback(url), log=log)
 
     announce(url)
-    run_gunicorn(load, listener, processes)
+    run_server(load, listener, processes)
 
 
-def _keep_sweeping(board: Board) -> None:
+def _keep_doing(job: Callable[[Board], float | None], board: Board) -> None:
     while True:
-        sweep_quietly(board)
-        time.sleep(SWEEP_SECONDS)
+        time.sleep(SWEEP_SECONDS + (job(board) or 0))
 
 
-class Worker(ThreadWorker):  # type: ignore[misc]
-    """Answers what gunicorn cannot parse with the error envelope, and logs none of its text."""
+class Worker(base.Worker):  # type: ignore[misc]
+    def run(self) -> None:
+        def goes_on() -> bool:
+            self.notify()
+            return bool(self.alive and self.ppid == os.getppid())
 
-    def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: Exception) -> None:
-        if isinstance(exc, LimitRequestLine):
-            error = TallyError(
-                "TOO_LONG", f"The URL is over {MAX_REQUEST_LINE:,} bytes. Send less."
-            )
-        elif isinstance(exc, LimitRequestHeaders):
-            error = TallyError("TOO_LONG", "The headers are too many or too long. Send less.")
-        elif isinstance(exc, ParseException):
-            error = TallyError("INVALID_BODY", "This is not valid HTTP. Percent-encode the URL.")
-        else:
-            self.log.error("A request failed in the server: %s", type(exc).__name__)
-            error = TallyError("INTERNAL", "The server failed unexpectedly. Repeat the request.")
-        body = envelope(error, "")
-        head = f"HTTP/1.1 {error.status} {error.code}\r\nContent-Type: application/json\r\n"
-        with suppress(OSError):
-            client.sendall(
-                f"{head}Content-Length: {len(body)}\r\nConnection: close\r\n\r\n{body}".encode()
-            )
+        Gateway(self.wsgi, self.sockets[0].sock).serve_forever(goes_on=goes_on)
 
 
-def run_gunicorn(load: Callable[[], Any], listener: socket.socket, processes: int = 1) -> None:
+def run_server(load: Callable[[], Any], listener: socket.socket, processes: int = 1) -> None:
     """Serve the WSGI app that `load` makes in each process. This ends by exiting."""
-    message.MAX_REQUEST_LINE = MAX_REQUEST_LINE
     options = {
         "bind": f"fd://{listener.detach()}",
         "worker_class": Worker,
         "workers": processes,
-        "threads": THREADS,
-        "keepalive": 65,
-        "graceful_timeout": 5,
-        "limit_request_line": MAX_REQUEST_LINE,
-        "forwarded_allow_ips": "",
+        "graceful_timeout": ENDING_SECONDS,
         "control_socket_disable": True,
         "loglevel": "warning",
     }

@@ -8,6 +8,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
@@ -15,6 +16,7 @@ from pydantic import AfterValidator
 from tallyboard.core.kernel.fields import PLAIN, trimmed
 
 ScopeType = Literal["file", "module", "area"]
+MAX_WILDCARDS = 6
 
 _NAMES_A_FILE = re.compile(r"[.*?]|file$|^(readme|licen[cs]e)$")  # Anything else may be a folder.
 
@@ -29,7 +31,16 @@ def _in_the_repository(scope: str) -> str:
     return scope
 
 
-Scope = Annotated[str, trimmed(1, 300), PLAIN, AfterValidator(normalise)]
+def _has_few_wildcards(scope: str) -> str:
+    """Each one multiplies the time that comparing takes, and a hook cannot wait."""
+    if len(re.findall(r"\*+", scope)) > MAX_WILDCARDS:
+        raise ValueError(f"must have at most {MAX_WILDCARDS} wildcards. Name a folder instead")
+    return re.sub(r"\*{3,}", "**", scope)
+
+
+Scope = Annotated[
+    str, trimmed(1, 300), PLAIN, AfterValidator(normalise), AfterValidator(_has_few_wildcards)
+]
 RelativeScope = Annotated[Scope, AfterValidator(_in_the_repository)]
 
 
@@ -60,6 +71,9 @@ def _is_above(folder: list[str], path: list[str]) -> bool:
 
 
 def _segments_meet(one: str, other: str) -> bool:
+    for pattern, name in (one, other), (other, one):
+        if "*" not in name and "?" not in name:
+            return fnmatchcase(name, pattern.replace("[", "[[]"))
     return one == other or _meet(one, other, "*", lambda a, b: a == b or "?" in (a, b))
 
 

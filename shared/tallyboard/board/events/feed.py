@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tallyboard.board.events.reasons import Reason
-from tallyboard.board.events.waiting import wait_for_event
+from tallyboard.board.events.waiting import Parked
 from tallyboard.board.events.window import (
     ACK,
     NOTES,
@@ -58,6 +58,8 @@ class Events(Result):
     """The highest sequence that was examined."""
     more: bool
     """The journal goes on, so ask again at once. There may be no items."""
+    is_waiting_billed: bool = False
+    """This board runs as functions, so polling every few seconds costs far less than `wait`."""
 
 
 class Acknowledge(Request):
@@ -105,10 +107,14 @@ def list_events(batch: ReadBatch, request: ListEvents) -> Answer[Events]:
         items = window["found"][: request.limit]
         for item in items:
             item["preview"] = _preview(*item["preview"])
-        events = Events(items=items, **position(window, len(items)))
-        while not (events.items or events.more) and (left := deadline - time.monotonic()) > 0:
-            cursor = wait_for_event(batch.board, window["agent"], events.next_cursor, left)
-            again = replace(batch.call, data={**batch.call.data, "cursor": cursor, "wait": 0})
+        is_billed = batch.call.is_billed_by_time
+        events = Events(items=items, **position(window, len(items)), is_waiting_billed=is_billed)
+        while not (events.items or events.more) and time.monotonic() < deadline:
+            parked = Parked(batch.board, window["agent"], events.next_cursor, deadline)
+            if batch.call.may_park:
+                raise parked
+            parked.wait()
+            again = replace(batch.call, data={**batch.call.data, **parked.rest(), "wait": 0})
             events = batch.board.call(list_events, again).result
         return events
 

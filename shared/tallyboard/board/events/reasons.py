@@ -78,3 +78,26 @@ def reason(agent: str, scope: Collection[str] = REASONS) -> str:
     }
     cases = " ".join(f"WHEN {conditions[name]} THEN '{name}'" for name in REASONS if name in scope)
     return f"CASE WHEN j.actor IS {agent} THEN NULL {cases} END"
+
+
+def who_may_be_concerned(after: str, through: str) -> str:
+    """A SELECT of `name`s. It has everyone whom `reason` finds for those rows, and maybe others."""
+    named = "t.author, t.assignee, t.reviewer, json_extract(j.body, '$.agent')"
+    named += ", json_extract(j.body, '$.assignee'), json_extract(j.body, '$.reviewer')"
+    return f"""
+        WITH near AS MATERIALIZED (
+            SELECT h.number AS thread, t.id AS task, json_array({named}) AS named,
+                coalesce(p.recipients, json_quote(json_extract(j.body, '$.to'))) AS told,
+                json_array(
+                    h.id, t.id, (SELECT id FROM forum WHERE key = h.forum), 'project:' || t.project
+                ) AS subjects
+            FROM journal j NOT INDEXED {ABOUT}
+            WHERE j.seq > {after} AND j.seq <= {through} AND {IS_EVENT}
+        )
+        SELECT value AS name FROM near, json_each(named)
+        UNION SELECT value FROM near, json_each(told)
+        UNION SELECT author FROM post WHERE thread IN (SELECT thread FROM near)
+        UNION SELECT actor FROM journal WHERE subject IN (SELECT task FROM near)
+        UNION SELECT agent FROM watch INDEXED BY watch_by_subject
+        WHERE subject IN (SELECT value FROM near, json_each(subjects))
+    """

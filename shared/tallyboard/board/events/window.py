@@ -40,7 +40,7 @@ REGISTERED = """coalesce(
 TYPE = f"""CASE WHEN p.opens THEN 'thread.created'
     WHEN j.kind = 'task.edited' AND {ASSIGNS} THEN 'task.assigned' ELSE j.kind END"""
 STATUS = "iif(p.id IS NULL AND t.id IS NOT NULL, json_extract(j.body, '$.status'), NULL)"
-NOTES = "coalesce(j.body ->> 'notes', j.body ->> 'question')"
+NOTES = "coalesce(json_extract(j.body, '$.notes'), json_extract(j.body, '$.question'))"
 TITLE = "coalesce(h.title, t.title, json_extract(j.body, '$.about'))"
 UNTRUSTED = """coalesce(
     p.untrusted,

@@ -186,14 +186,15 @@ def copy_posts(batch: WriteBatch, thread: str, posts: list[dict[str, Any]]) -> N
             id, thread, opens, author, created_at, recipients, attachments, metadata, body,
             untrusted, external_id
         )
-        SELECT value ->> 'id', h.number, h.posts = 0 AND n.key = 0, @agent, @now, '[]', '[]',
-            '{{}}', value ->> 'body', value ->> 'untrusted', value ->> 'external_id'
+        SELECT json_extract(value, '$.id'), h.number, h.posts = 0 AND n.key = 0, @agent, @now,
+            '[]', '[]', '{{}}', json_extract(value, '$.body'), json_extract(value, '$.untrusted'),
+            json_extract(value, '$.external_id')
         FROM thread h CROSS JOIN json_each(:copies) n
-        WHERE h.number = {thread} AND value ->> 'external_id' NOT IN (
+        WHERE h.number = {thread} AND json_extract(value, '$.external_id') NOT IN (
             SELECT external_id FROM post WHERE thread = {thread} AND external_id NOT NULL
         )
     """)
-    copied = "FROM json_each(:copies) CROSS JOIN post p ON p.id = value ->> 'id'"
+    copied = "FROM json_each(:copies) CROSS JOIN post p ON p.id = json_extract(value, '$.id')"
     batch.record("post.created", "p.id", POST, copied, parent=_CAUSE)
 
 

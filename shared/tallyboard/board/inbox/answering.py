@@ -1,7 +1,8 @@
 """The side of the inbox that is the operator's, and of those whom the operator lets answer."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
+from tallyboard.board.inbox.sealed_keys import sealed, unsealed
 from tallyboard.board.inbox.visiting import OwnNote
 from tallyboard.board.projects.keys import use_project
 from tallyboard.board.tasks import posting
@@ -59,6 +60,7 @@ class Replied(Result):
 NOTE = json_object(
     "n",
     "id number kind text probe reply replied_at created_at expires_at",
+    promoted="n.task NOT NULL",
     task_id="(SELECT id FROM task WHERE number = n.task)",
 )
 LIVE_NOTES = "FROM note n WHERE n.expires_at > @now"
@@ -91,13 +93,20 @@ def list_notes(batch: ReadBatch, request: ListNotes) -> Answer[NotePage]:
         SELECT number, {NOTE} AS item {LIVE_NOTES} AND n.probe = :probes
             AND coalesce((n.reply IS NOT NULL) = :answered, true) AND {beyond_cursor("number")}
     """
-    return page(batch, request, NotePage, rows)
+    listed = page(batch, request, NotePage, rows)
+
+    def finish(found: Any) -> Any:
+        for note in (cut := listed.amend(found))["items"]:
+            note["reply"] = note["reply"] and unsealed(note["reply"], batch.settings)
+        return cut
+
+    return Answer(NotePage, listed.sql, finish)
 
 
 @operation("POST /v1/inbox/{note}/reply", role=Role.MEMBER)
 def reply_to_note(batch: WriteBatch, request: ReplyToNote) -> Answer[Replied]:
     """Answer a note, replacing any earlier answer."""
-    batch.bind(**dict(request))
+    batch.bind(note=request.note, reply=sealed(request.reply, batch.settings))
     batch.require(MAY_ANSWER, EXISTS)
     batch.run(
         "UPDATE note SET reply = :reply, replied_at = @now WHERE id = :note OR number = :note"

@@ -151,7 +151,7 @@ def mark_landed(batch: WriteBatch, deliveries: str) -> None:
     """One that landed in another way than through its pull request no longer names that."""
     batch.run(f"""
         UPDATE landing SET state = 'landed', lander = @agent, cause = NULL, notes = NULL,
-            pull = iif(pull ->> 'merged_head' NOT NULL, pull, NULL)
+            pull = iif(json_extract(pull, '$.merged_head') NOT NULL, pull, NULL)
         WHERE delivery IN ({deliveries})
     """)
     states.accept_landed(batch, deliveries)

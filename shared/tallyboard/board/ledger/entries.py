@@ -77,6 +77,10 @@ EXISTS = Guard(
     JOURNAL_END,
 )
 
+_OF_A_DELIVERY = """json_extract(j.body, '$.delivery_id') = :subject AND j.subject = (
+    SELECT t.id FROM delivery d CROSS JOIN task t ON t.number = d.task WHERE d.id = :subject
+)"""
+
 
 def presented(row: dict[str, Any], exact: bool) -> dict[str, Any]:
     text, leaf = row["text"], row["leaf"] and b64(row["leaf"].encode())
@@ -90,8 +94,9 @@ def list_ledger(batch: ReadBatch, request: ListLedger) -> Answer[LedgerPage]:
     """List the ledger's entries, oldest first."""
     filters = request.model_dump(include={"subject", "kind", "actor"}, exclude_none=True)
     batch.bind(**filters)
+    is_a_delivery = (request.subject or "").startswith("dlv_")
     conditions = [
-        *(f"j.{name} = :{name}" for name in filters),
+        *(_OF_A_DELIVERY if is_a_delivery and x == "subject" else f"j.{x} = :{x}" for x in filters),
         beyond_cursor("j.seq", request.newest_first),
     ]
     rows = f"SELECT j.seq AS number, {ENTRY} AS item {SOURCE} WHERE {' AND '.join(conditions)}"

@@ -20,25 +20,27 @@ class Place(NamedTuple):
 ITS_TASK = "(SELECT number FROM task WHERE id = :subject)"
 _ITS_DELIVERIES = f"SELECT number FROM delivery WHERE task = {ITS_TASK}"
 _BY_ID = "id = :subject"
-_VERDICT = Place("delivery", "id = :old ->> 'delivery_id'", "notes=verdict_notes")
+_VERDICT = Place("delivery", "id = json_extract(:old, '$.delivery_id')", "notes=verdict_notes")
 _TASK_TEXT = " ".join(f"{name}={x.column}" for name, x in STORED.items() if x.redactable)
 PLACES = {
     "task.created task.edited": Place("task", _BY_ID, _TASK_TEXT),
     "task.released task.handed_off": Place("lease", f"task = {ITS_TASK}", "notes"),
     "task.delivered": Place(
-        "delivery", "id = :old ->> 'delivery_id'", "notes url commit=commit_id model summary"
+        "delivery",
+        "id = json_extract(:old, '$.delivery_id')",
+        "notes url commit=commit_id model summary",
     ),
     "task.accepted task.rejected": _VERDICT,
     "task.approved": Place("approval", f"delivery IN ({_ITS_DELIVERIES})", "notes"),
     "task.held task.returned": Place("landing", f"delivery IN ({_ITS_DELIVERIES})", "notes"),
     "task.attached": Place("attachment", f"task = {ITS_TASK}", "name"),
-    "question.asked": Place("question", "id = :old ->> 'id'", "question=text options"),
-    "question.answered": Place("question", "id = :old ->> 'id'", "notes=answer"),
+    "question.asked": Place("question", "id = json_extract(:old, '$.id')", "question=text options"),
+    "question.answered": Place("question", "id = json_extract(:old, '$.id')", "notes=answer"),
     "project.paused": Place("project", "'project:' || key = :subject", "notes=pause_notes"),
     "thread.created": Place("thread", _BY_ID, "title metadata"),
     "post.created": Place("post", _BY_ID, "body metadata attachments"),
     "forum.created": Place("forum", _BY_ID, "title description metadata"),
-    "entry.replied": Place("reply", "id = :old ->> 'id'", "notes=text"),
+    "entry.replied": Place("reply", "id = json_extract(:old, '$.id')", "notes=text"),
     "gate.raised gate.approved gate.rejected": Place("gate", _BY_ID, "question risk notes"),
     "plan.created plan.edited": Place("plan", _BY_ID, "title request context notes"),
     "agent.registered agent.edited": Place("agent", _BY_ID, "description metadata"),

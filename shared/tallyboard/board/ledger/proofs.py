@@ -50,9 +50,8 @@ def span_hashes(board: Runner, spans: Sequence[merkle.Span]) -> list[str]:
 
     def read(batch: ReadBatch) -> Answer[Nodes]:
         batch.bind(nodes=to_json([node for part in parts for node in part]))
-        node = (
-            "(SELECT substr(hashes, (value ->> 1) * 64 + 1, 64) FROM seal WHERE seq = value ->> 0)"
-        )
+        node = """(SELECT substr(hashes, json_extract(value, '$[1]') * 64 + 1, 64)
+            FROM seal WHERE seq = json_extract(value, '$[0]'))"""
         return Answer(Nodes, json_object(hashes=json_array(node, "FROM json_each(:nodes)")))
 
     found = iter(board.read(read).hashes)

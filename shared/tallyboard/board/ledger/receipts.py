@@ -61,7 +61,7 @@ EXISTS = Guard(f"EXISTS (SELECT 1 {THIS})", _NO_SUCH)
 IS_PUBLIC = Guard(f"EXISTS (SELECT 1 {THIS} AND {PUBLIC.format(task='t')})", _NO_SUCH)
 # The entry holds the task as it stood, which a guest may see only if it was public then too.
 WAS_PUBLIC = Guard(
-    f"""(SELECT body ->> 'visibility' FROM journal WHERE seq = (SELECT d.seq {THIS}))
+    f"""(SELECT json_extract(body, '$.visibility') FROM journal WHERE seq = (SELECT d.seq {THIS}))
     IS NOT 'team'""",
     refuse("FORBIDDEN", "That was delivered before its task was public. Ask a member."),
 )
@@ -105,7 +105,7 @@ def get_receipt(batch: ReadBatch, request: OneDelivery) -> Answer[Receipt]:
                 CROSS JOIN journal j INDEXED BY journal_by_subject LEFT JOIN seal s ON s.seq = j.seq
                 WHERE j.subject = own.id AND j.seq <= :size AND (j.seq = own.seq
                     OR j.parent = own.seq AND j.kind IN ('task.accepted', 'task.rejected')
-                    AND (j.body IS NULL OR j.body ->> 'delivery_id' = :delivery))
+                    AND (j.body IS NULL OR json_extract(j.body, '$.delivery_id') = :delivery))
                 ORDER BY j.seq LIMIT 2
             """
             return Answer(Rows, json_object(rows=json_array(ENTRY, source)))

@@ -14,7 +14,7 @@ from tallyboard.board.memory.deleting import erase_entry
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.board import StaleRead
-from tallyboard.core.kernel.erasure import BLANK, LEDGER, compact_indexes, erase_bodies
+from tallyboard.core.kernel.erasure import BLANK, INDEXES, LEDGER, compact_indexes, erase_bodies
 from tallyboard.core.kernel.fields import Line, Result, to_json
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
@@ -54,7 +54,7 @@ class Found(Result):
     latest: int
 
 
-STANDING = f"subject = '{LEDGER}' AND body ->> 'subject' = {{}}"
+STANDING = f"subject = '{LEDGER}' AND json_extract(body, '$.subject') = {{}}"
 IS_AS_IT_WAS_READ = Guard(
     f"(SELECT max(seq) FROM journal WHERE subject IN (:subject, '{LEDGER}')) = :latest",
     lambda *_: StaleRead(),
@@ -128,6 +128,7 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
 
     if is_an_entry := is_erased and row.kind in ("entry.created", "entry.edited"):
         erase_entry(batch, "(SELECT number FROM entry WHERE id = :subject)", reason=":reason")
+        compact_indexes(batch, *INDEXES)
     else:
         substitutes = earlier | ({row.seq: body} if is_erased else {})
         for each in found.rows:
@@ -142,8 +143,8 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
     last = f"FROM journal WHERE subject = '{LEDGER}' ORDER BY seq DESC LIMIT 1"
     told = json_object(
         seq="seq",
-        entries="body -> 'entries'",
-        artifacts="json(coalesce(body -> 'artifacts', '[]'))",
+        entries="json_extract(body, '$.entries')",
+        artifacts="json(coalesce(json_extract(body, '$.artifacts'), '[]'))",
     )
     also_see = [
         each.seq

@@ -158,7 +158,9 @@ def seal_step(batch: WriteBatch, limit: int) -> None:
     )
     batch.run(
         """
-        INSERT INTO seal SELECT value ->> 0, value ->> 1, value ->> 2 FROM json_each(:seals)
+        INSERT INTO seal
+        SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), json_extract(value, '$[2]')
+        FROM json_each(:seals)
         WHERE changes()
         """,
         seals=to_json(seals),

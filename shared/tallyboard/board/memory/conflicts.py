@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-from tallyboard.board.memory.contradictions import contradiction
+from tallyboard.board.memory.contradictions import contradiction, could_contradict
 from tallyboard.board.memory.excerpts import Excerpt, excerpt_json, read_excerpts
 from tallyboard.board.memory.models import ARE_EQUAL, entry_number
 from tallyboard.board.memory.retiring import retire
-from tallyboard.board.memory.words import any_of
 from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import Key, Reference, Request, Result, to_json
@@ -15,7 +14,7 @@ from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
 from tallyboard.core.store.guards import Guard, refuse
 
-NEIGHBOURS = 12
+NEIGHBOURS = 24
 COMPARED_CHARACTERS = 1500
 
 
@@ -134,7 +133,7 @@ _UNCHANGED = """(
 
 
 def raise_conflicts(batch: WriteBatch, limit: int) -> None:
-    """Compare each new or edited entry with those of its project that share most of its words."""
+    """Compare each new or edited entry with the latest of its project that could contradict it."""
     waiting = f"""FROM entry e INDEXED BY entry_to_compare
         WHERE NOT compared AND status = 'active' LIMIT {limit}"""
     entries = read_excerpts(batch, waiting, COMPARED_CHARACTERS)
@@ -157,7 +156,9 @@ def raise_conflicts(batch: WriteBatch, limit: int) -> None:
 
 
 def _neighbours(batch: ReadBatch, entries: list[Excerpt]) -> Answer[Neighbours]:
-    batch.bind(asked=to_json([[each.number, any_of(each.text) or '""'] for each in entries]))
+    batch.bind(
+        asked=to_json([[each.number, could_contradict(each.text) or '""'] for each in entries])
+    )
     nearest = f"""
         FROM entry_text CROSS JOIN entry e ON e.number = entry_text.rowid
         WHERE entry_text MATCH json_extract(asked.value, '$[1]') AND e.status = 'active'
@@ -165,7 +166,7 @@ def _neighbours(batch: ReadBatch, entries: list[Excerpt]) -> Answer[Neighbours]:
                 SELECT project FROM entry WHERE number = json_extract(asked.value, '$[0]')
             )
             AND e.number != json_extract(asked.value, '$[0]')
-        ORDER BY rank LIMIT {NEIGHBOURS}
+        ORDER BY entry_text.rowid DESC LIMIT {NEIGHBOURS}
     """
     groups = json_array(
         json_array(excerpt_json(COMPARED_CHARACTERS), nearest), "FROM json_each(:asked) asked"

@@ -35,6 +35,7 @@ OPPOSITES = {
     **{x: x[2:] for x in ("unsafe", "unsupported", "unstable", "unavailable", "insecure")},
 }
 _SAME = dict.fromkeys(("is", "are", "am"), "be") | {"has": "have", "enable": "enabled"}
+_VARYING = {*_SAME, *_SAME.values(), *OPPOSITES.values()}
 _TOKEN = re.compile(r"[\w/~@$-](?:[\w/.:~@$-]*[\w/%+#])?|[=:]")
 _VALUE = re.compile(r".*[\d/_.].*")
 
@@ -44,6 +45,8 @@ class Statement(NamedTuple):
     negated: bool
     verb: int
     """Where its subject seems to end."""
+    spelled: tuple[str, ...]
+    """Each word as it is written, or empty if another text can have it in another form."""
 
 
 def contradiction(one: str, other: str) -> Literal["value", "negation"] | None:
@@ -57,6 +60,23 @@ def contradiction(one: str, other: str) -> Literal["value", "negation"] | None:
     return None
 
 
+def could_contradict(text: str) -> str:
+    """An FTS5 query that finds each text which contradicts this one, and few others.
+
+    Such a text shares a statement's subject, and all the rest but for two neighbouring words.
+    """
+
+    def all_of(words: tuple[str, ...]) -> str:
+        return " ".join(f'"{word}"' for word in words if word)
+
+    choices = []
+    for each in _statements(text):
+        subject, rest = each.spelled[: each.verb + 1], each.spelled[each.verb + 1 :]
+        middle = len(rest) // 2
+        choices += [all_of(subject + half) for half in (rest[:middle], rest[middle + 1 :])]
+    return " OR ".join(f"({each})" for each in dict.fromkeys(choices) if each)
+
+
 def _statements(text: str) -> list[Statement]:
     found = []
     sentences = re.split(r"[\n;]", SENTENCE_END.sub(lambda end: end[0].strip(".!") + "\n", text))
@@ -68,7 +88,8 @@ def _statements(text: str) -> list[Statement]:
         if 2 <= len(kept) <= MAX_WORDS and "?" not in sentence:
             words = tuple(map(_stem, kept))
             verbs = (n for n in range(1, len(kept)) if words[n] in LINKING or words[n] != kept[n])
-            found.append(Statement(words, flips % 2 == 1, next(verbs, len(kept))))
+            spelled = tuple(x * (x not in _VARYING and any(map(str.isalnum, x))) for x in kept)
+            found.append(Statement(words, flips % 2 == 1, next(verbs, len(kept)), spelled))
     return found
 
 

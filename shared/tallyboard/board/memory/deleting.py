@@ -1,10 +1,10 @@
 """Deleting an entry, which erases its text from the journal too."""
 
 from tallyboard.board.memory.models import OneEntry, entry_number, find_entry
-from tallyboard.board.memory.retiring import drop_what_rested_on_its_text
+from tallyboard.board.memory.retiring import bring_back_the_displaced, drop_what_rested_on_its_text
 from tallyboard.board.memory.writing import IS_THE_CALLERS
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
-from tallyboard.core.kernel.erasure import BLANK, compact_indexes, erase_bodies
+from tallyboard.core.kernel.erasure import BLANK, compact_indexes_soon, erase_bodies
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.kinds import listed
@@ -17,6 +17,9 @@ class Deleted(Result):
 
 
 ITS_ID = "(SELECT id FROM entry WHERE number = {entry})"
+_OF_MEMORY = """FROM idempotency INDEXED BY idempotency_of_memory
+    WHERE (path GLOB '* /v1/entries*' OR path GLOB '* /v1/conflicts*')
+        AND json_extract(answer, '$.id')"""
 
 
 def _blank_stored_replies(batch: WriteBatch, entry: str) -> None:
@@ -24,9 +27,9 @@ def _blank_stored_replies(batch: WriteBatch, entry: str) -> None:
     its_id = ITS_ID.format(entry=entry)
     batch.run(f"""
         UPDATE idempotency SET answer = CASE
-            WHEN answer ->> '$.entries[0].number' = {entry}
+            WHEN json_extract(answer, '$.entries[0].number') = {entry}
                 THEN json_set(answer, '$.entries[0].summary', '{BLANK}')
-            WHEN answer ->> '$.entries[1].number' = {entry}
+            WHEN json_extract(answer, '$.entries[1].number') = {entry}
                 THEN json_set(answer, '$.entries[1].summary', '{BLANK}')
             ELSE json_replace(
                 answer, '$.text', '{BLANK}', '$.summary', '{BLANK}', '$.tags', json('[]'),
@@ -34,15 +37,19 @@ def _blank_stored_replies(batch: WriteBatch, entry: str) -> None:
                 '$.mood', NULL, '$.topic', NULL
             )
         END
-        WHERE instr(answer, {its_id})
-                AND (answer ->> 'id' = {its_id} OR answer ->> 'id' GLOB 'cnf_*')
-            OR answer ->> 'id' IN (SELECT id FROM reply WHERE entry = {entry})
+        WHERE rowid IN (
+            SELECT rowid {_OF_MEMORY} IN (
+                SELECT {its_id} UNION SELECT id FROM reply WHERE entry = {entry}
+            )
+            UNION ALL SELECT rowid {_OF_MEMORY} BETWEEN 'cnf_' AND 'cng' AND instr(answer, {its_id})
+        )
     """)
 
 
 def erase_entry(batch: WriteBatch, entry: str, reason: str = "NULL") -> None:
     """Delete the entry of that number, and all that it and its replies ever said."""
     its_id = ITS_ID.format(entry=entry)
+    bring_back_the_displaced(batch, f"SELECT {entry}")
     batch.record("entry.deleted", its_id, json_object(status="'deleted'"))
     drop_what_rested_on_its_text(batch, entry)
     _blank_stored_replies(batch, entry)
@@ -55,7 +62,7 @@ def erase_entry(batch: WriteBatch, entry: str, reason: str = "NULL") -> None:
             topic = NULL, fingerprint = iif(source_ref IS NULL, '', fingerprint)
         WHERE number = {entry}
     """)
-    compact_indexes(batch, "document", "entry_text")
+    compact_indexes_soon(batch)
     kinds = listed("entry.created", "entry.edited", "entry.replied")
     erase_bodies(batch, f"subject = {its_id} AND kind IN {kinds}", reason=reason)
 

@@ -1,5 +1,6 @@
 """Retiring an entry by hand, and undoing a retirement or the resolution of a conflict."""
 
+from tallyboard.board.agents.profiles import OneAgent
 from tallyboard.board.memory.conflicts import (
     CONFLICT,
     CONFLICT_EXISTS,
@@ -7,13 +8,28 @@ from tallyboard.board.memory.conflicts import (
     Conflict,
     OneConflict,
 )
-from tallyboard.board.memory.models import ENTRY, THIS_ENTRY, Entry, OneEntry, find_entry
-from tallyboard.board.memory.retiring import revive
+from tallyboard.board.memory.models import (
+    ENTRY,
+    IS_CURRENT,
+    THIS_ENTRY,
+    Entry,
+    OneEntry,
+    find_entry,
+)
+from tallyboard.board.memory.retiring import bring_back_the_displaced, revive
 from tallyboard.board.memory.writing import IS_NOT_RETIRED
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
+from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.names import known_agent
 from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.people import line_of
 from tallyboard.core.store.guards import Guard, refuse
+
+
+class EntriesRetired(Result):
+    retired: int
+
 
 THE_ENTRY = Answer(Entry, f"(SELECT {ENTRY} {THIS_ENTRY})")
 IS_RETIRED = Guard(
@@ -54,6 +70,20 @@ def retire_entry(batch: WriteBatch, request: OneEntry) -> Answer[Entry]:
         WHERE number = (SELECT e.number {THIS_ENTRY})
     """)
     return THE_ENTRY
+
+
+@operation("POST /v1/agents/{name}/retire-entries", role=Role.OPERATOR)
+def retire_entries(batch: WriteBatch, request: OneAgent) -> Answer[EntriesRetired]:
+    """Archive all that an agent and those under it wrote, and bring back what that displaced."""
+    batch.bind(name=request.name)
+    batch.require(known_agent("name"))
+    theirs = f"SELECT number FROM entry WHERE author IN {line_of(':name')}"
+    in_use = batch.keep_all("in_use", f"{theirs} AND {IS_CURRENT.format('entry')}")
+    bring_back_the_displaced(batch, theirs)
+    source = f"FROM entry e WHERE e.number IN ({in_use})"
+    batch.record("entry.archived", "e.id", json_object(status="'archived'"), source)
+    batch.run(f"UPDATE entry SET status = 'archived', updated_at = @now WHERE number IN ({in_use})")
+    return Answer(EntriesRetired, json_object(retired=f"(SELECT count(*) {source})"))
 
 
 @operation("POST /v1/entries/{entry}/restore", role=Role.MEMBER)

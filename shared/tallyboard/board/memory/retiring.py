@@ -42,6 +42,26 @@ def revive(batch: WriteBatch, which: str, status: str | None = None) -> None:
     batch.run(f"UPDATE entry SET status = {status}, compared = false WHERE {which}")
 
 
+def bring_back_the_displaced(batch: WriteBatch, going: str) -> None:
+    """Before the entries that `going` selects are taken away. It looks past others that go too."""
+    back = batch.keep_all(
+        "displaced",
+        f"""WITH RECURSIVE under (number) AS (
+            SELECT number FROM entry e WHERE number IN ({going}) AND {IS_CURRENT.format("e")}
+            UNION
+            SELECT l.entry FROM under CROSS JOIN entry e USING (number)
+            CROSS JOIN link l ON l.other = e.number AND l.kind IN ('superseded_by', 'duplicate_of')
+            WHERE e.number IN ({going}) OR e.status = 'deleted'
+        )
+        SELECT number FROM under CROSS JOIN entry USING (number)
+        WHERE status IN ('superseded', 'archived') AND number NOT IN ({going})""",
+    )
+    revive(batch, f"number IN ({back})")
+    batch.run(
+        f"DELETE FROM link WHERE entry IN ({back}) AND kind IN ('superseded_by', 'duplicate_of')"
+    )
+
+
 def drop_what_rested_on_its_text(batch: WriteBatch, this: str) -> None:
     """Its duplicates come back, its conflicts go, and nobody has confirmed what it will say."""
     twins = f"SELECT entry FROM link WHERE other = {this} AND kind = 'duplicate_of'"

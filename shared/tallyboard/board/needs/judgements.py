@@ -37,7 +37,8 @@ _BEFORE_LANDING = f"""coalesce(CASE
     WHEN {CAPPED} AND (SELECT land_review FROM project WHERE key = t.project) = 'agent'
         THEN 'No agent reviews it, since a cap on spending has been reached.'
     WHEN {IS_EMPTY_HANDED} THEN 'It changes no file.'
-    WHEN {landing("pull")} NOT NULL THEN 'Review and merge ' || ({landing("pull")} ->> 'url')
+    WHEN {landing("pull")} NOT NULL
+        THEN 'Review and merge ' || json_extract({landing("pull")}, '$.url')
     WHEN {landing("changes_sha256")} NOT NULL THEN 'It has changed since it was approved.'
 END || char(10), '')"""
 _IS_LEFT_TO_AN_AGENT = f"""EXISTS (

@@ -46,8 +46,8 @@ def accept_reported(batch: WriteBatch, tasks: str) -> None:
 
 
 IS_EXTERNAL = finds_none(
-    f"""SELECT n.value ->> 'key' FROM json_each(:steps) n
-    LEFT JOIN step s ON s.plan = {PLAN_ID} AND s.key = n.value ->> 'key'
+    f"""SELECT json_extract(n.value, '$.key') FROM json_each(:steps) n
+    LEFT JOIN step s ON s.plan = {PLAN_ID} AND s.key = json_extract(n.value, '$.key')
     WHERE s.owner IS NULL OR s.reported = 'dropped'""",
     refuse("INVALID_BODY", "`{detail}` is not a feature of an external owner in this campaign."),
 )
@@ -62,11 +62,14 @@ def ingest_status(batch: WriteBatch, request: IngestStatus) -> Answer[Plan]:
     batch.bind(steps=to_json(reports))
     batch.require(IS_EXTERNAL)
     end_lapsed_gates(batch)
-    body = json_object(reported="n.value ->> 'status'", notes="n.value ->> 'notes'")
+    body = json_object(
+        reported="json_extract(n.value, '$.status')", notes="json_extract(n.value, '$.notes')"
+    )
     batch.record("task.reported", "t.id", body, f"FROM {DECLARED} JOIN task t ON t.number = s.task")
     batch.run(f"""
-        UPDATE step SET reported = n.value ->> 'status'
-        FROM json_each(:steps) n WHERE step.plan = {PLAN_ID} AND step.key = n.value ->> 'key'
+        UPDATE step SET reported = json_extract(n.value, '$.status')
+        FROM json_each(:steps) n
+        WHERE step.plan = {PLAN_ID} AND step.key = json_extract(n.value, '$.key')
     """)
     named = f"SELECT s.task FROM {DECLARED}"
     accept_reported(batch, named)

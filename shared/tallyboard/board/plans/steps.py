@@ -60,7 +60,8 @@ BUDGET = json_object(
 
 # Each of the bound steps `n` that the plan has, with its row `s`.
 DECLARED = f"""
-    json_each(:steps) n CROSS JOIN step s ON s.plan = {PLAN_ID} AND s.key = n.value ->> 'key'
+    json_each(:steps) n CROSS JOIN step s
+    ON s.plan = {PLAN_ID} AND s.key = json_extract(n.value, '$.key')
 """
 WANTED_EDGES = f"""
     SELECT s.task AS waiter, o.task AS blocker FROM {DECLARED}
@@ -68,7 +69,8 @@ WANTED_EDGES = f"""
     CROSS JOIN step o ON o.plan = s.plan AND o.key = w.value
 """
 OWN_PROJECT = """coalesce(
-    (SELECT project FROM project_alias WHERE alias = n.value ->> 'project'), n.value ->> 'project',
+    (SELECT project FROM project_alias WHERE alias = json_extract(n.value, '$.project')),
+    json_extract(n.value, '$.project'),
     p.project
 )"""
 
@@ -137,24 +139,27 @@ def add_steps(batch: WriteBatch, steps: list[dict[str, Any]], cause: str = "NULL
     first = batch.keep("first_new", posting.NEXT_NUMBER)
     posting.bind_fields(batch, DEFAULTS)
     given = {
-        name: f"n.value ->> '{name}'"
+        name: f"json_extract(n.value, '$.{name}')"
         for name in ["id", "title", "acceptance", "body", "lane", "review"]
     }
     posting.insert_task(
         batch,
         f"""FROM plan p CROSS JOIN json_each(:steps) n WHERE p.id = {PLAN_ID}
-            AND NOT EXISTS (SELECT 1 FROM step WHERE plan = p.id AND key = n.value ->> 'key')""",
+            AND NOT EXISTS (
+                SELECT 1 FROM step WHERE plan = p.id AND key = json_extract(n.value, '$.key')
+            )""",
         **given,
         number="NULL",
-        status="iif(n.value ->> 'owner' IS NULL, 'open', 'draft')",
+        status="iif(json_extract(n.value, '$.owner') IS NULL, 'open', 'draft')",
         project=OWN_PROJECT,
         featured="false",
     )
     batch.run(f"""
         INSERT INTO step (task, plan, key, role, rank, order_only, owner, declared)
-        SELECT t.number, {PLAN_ID}, value ->> 'key', value ->> 'role', value ->> 'rank',
-            value -> 'order_only', value ->> 'owner', value ->> 'declared'
-        FROM json_each(:steps) n CROSS JOIN task t ON t.id = n.value ->> 'id'
+        SELECT t.number, {PLAN_ID}, json_extract(value, '$.key'), json_extract(value, '$.role'),
+            json_extract(value, '$.rank'), json_extract(value, '$.order_only'),
+            json_extract(value, '$.owner'), json_extract(value, '$.declared')
+        FROM json_each(:steps) n CROSS JOIN task t ON t.id = json_extract(n.value, '$.id')
     """)
     link(batch, f"SELECT * FROM ({WANTED_EDGES}) WHERE waiter >= {first}")
     place = json_object("s", "plan key role owner", order_only="json(s.order_only)")

@@ -11,11 +11,12 @@ from tallyboard.core.store.guards import finds_none, refuse
 
 TEXTS = ("title", "body", "acceptance", "lane")
 IN_PLAN = f"SELECT task FROM step WHERE plan = {PLAN_ID}"
-_DIFFERS = " OR ".join(f"t.{name} IS NOT n.value ->> '{name}'" for name in TEXTS)
+_DIFFERS = " OR ".join(f"t.{name} IS NOT json_extract(n.value, '$.{name}')" for name in TEXTS)
 # Text that was edited on the board stays until the declaration's own changes.
 REWORDED = f"""
     SELECT t.number FROM {DECLARED} CROSS JOIN task t ON t.number = s.task
-    WHERE t.status != 'accepted' AND s.declared != n.value ->> 'declared' AND ({_DIFFERS})
+    WHERE t.status != 'accepted' AND s.declared != json_extract(n.value, '$.declared')
+        AND ({_DIFFERS})
 """
 EDGES = f"""
     SELECT waiter, blocker FROM edge
@@ -54,7 +55,7 @@ def update_steps(batch: WriteBatch) -> None:
         batch, f"SELECT number FROM task WHERE number IN ({changed}) AND status != 'accepted'"
     )
     start_over(batch, reworded)
-    texts = {name: f"n.value ->> '{name}'" for name in TEXTS}
+    texts = {name: f"json_extract(n.value, '$.{name}')" for name in TEXTS}
     rewrite(batch, texts, f"FROM {DECLARED} WHERE s.task IN ({reworded})", "s.task")
     graph.link(batch, WANTED_EDGES)
     graph.unlink(batch, f"{EDGES} EXCEPT {WANTED_EDGES}")
@@ -63,7 +64,7 @@ def update_steps(batch: WriteBatch) -> None:
     batch.record("task.edited", "t.id", body, f"FROM task t WHERE t.number IN ({changed})")
 
     # A step is `dropped` while it is left out, so that one that someone closed stays closed.
-    was = f"SELECT s.task FROM {DECLARED} WHERE n.value ->> 'owner' IS {{}} AND ({{}})"
+    was = f"SELECT s.task FROM {DECLARED} WHERE json_extract(n.value, '$.owner') IS {{}} AND ({{}})"
     to_run = was.format("NULL", "s.owner NOT NULL OR s.reported = 'dropped'")
     to_await = was.format("NOT NULL", "s.owner IS NULL OR s.reported = 'dropped'")
     unfinished = "t.status != 'accepted'"
@@ -74,7 +75,9 @@ def update_steps(batch: WriteBatch) -> None:
     states.close(batch, dropped, "It was left out of its campaign.")
     batch.run(f"UPDATE step SET reported = 'dropped' WHERE task IN ({dropped})")
     batch.run(f"""
-        UPDATE step SET rank = n.value ->> 'rank', owner = n.value ->> 'owner',
-            reported = nullif(step.reported, 'dropped'), declared = n.value ->> 'declared'
-        FROM json_each(:steps) n WHERE step.plan = {PLAN_ID} AND step.key = n.value ->> 'key'
+        UPDATE step SET rank = json_extract(n.value, '$.rank'),
+            owner = json_extract(n.value, '$.owner'), reported = nullif(step.reported, 'dropped'),
+            declared = json_extract(n.value, '$.declared')
+        FROM json_each(:steps) n
+        WHERE step.plan = {PLAN_ID} AND step.key = json_extract(n.value, '$.key')
     """)

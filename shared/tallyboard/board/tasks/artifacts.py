@@ -49,7 +49,7 @@ class Artifact(Stored):
 
 
 _NO_SUCH_ARTIFACT = refuse(
-    "NOT_FOUND", "There is no artifact {sha256}. The hash is wrong, or it was redacted."
+    "NOT_FOUND", "There is no artifact {sha256}. The hash is wrong, or it was redacted or pruned."
 )
 EXISTS = Guard("EXISTS (SELECT 1 FROM artifact WHERE sha256 = :sha256)", _NO_SUCH_ARTIFACT)
 IS_ON_A_PUBLIC_TASK = Guard(

@@ -174,7 +174,9 @@ def deliver_task(batch: WriteBatch, request: DeliverTask) -> Answer[Delivered]:
     if not batch.by_guest:
         waits = MUST_LAND if request.commit else IS_EMPTY_HANDED
         at_once = f"NOT EXISTS (SELECT 1 FROM delivery d WHERE d.id = :delivery_id AND {waits})"
-        states.accept(batch, "@task", "auto", delivery, only_if=f"{NEEDS_NO_REVIEW} AND {at_once}")
+        only_if = f"{NEEDS_NO_REVIEW} AND {at_once}"
+        with batch.only_if("(SELECT review FROM task WHERE number = @task) = 'auto'"):
+            states.accept(batch, "@task", "auto", delivery, only_if=only_if)
     answer = json_object(task_id="t.id", **RESULT)
     return Answer(Delivered, f"(SELECT {answer} FROM task t WHERE t.number = @task)")
 

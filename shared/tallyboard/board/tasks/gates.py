@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS
+from tallyboard.board.tasks.status import LAPSED_LEASES
 from tallyboard.core.kernel.batches import WriteBatch, json_array, json_object
 from tallyboard.core.kernel.identity import new_id
 from tallyboard.core.kernel.people import sponsors_of
@@ -97,6 +98,10 @@ def decide_gate(batch: WriteBatch, gate: str, decision: Decision, notes: str | N
         _decision("g.status", notes="g.notes", revision="g.revision", as_of=as_of),
         f"FROM gate g WHERE g.number = {gate}",
     )
+
+
+SOMETHING_LAPSED = f"""EXISTS (SELECT 1 {LAPSED_LEASES})
+    OR EXISTS (SELECT 1 FROM gate g INDEXED BY gate_by_deadline WHERE {GATE_LAPSED})"""
 
 
 def end_lapsed_gates(batch: WriteBatch) -> None:

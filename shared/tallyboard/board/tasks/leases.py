@@ -10,7 +10,7 @@ from tallyboard.board.tasks import guests
 from tallyboard.board.tasks.access import find_task, rule
 from tallyboard.board.tasks.attempts import end_lapsed_lease, end_leases
 from tallyboard.board.tasks.excuses import Excuse, count_free_try
-from tallyboard.board.tasks.gates import end_lapsed_gates
+from tallyboard.board.tasks.gates import SOMETHING_LAPSED, end_lapsed_gates
 from tallyboard.board.tasks.holds import STOP
 from tallyboard.board.tasks.models import OneTask, Status, Task
 from tallyboard.board.tasks.readiness import IS_FOR_THE_CALLER, IS_READY
@@ -156,8 +156,9 @@ def grant_lease(batch: WriteBatch, ttl_seconds: int | None, supervised: bool = F
 def claim_task(batch: WriteBatch, request: ClaimTask) -> Answer[Claimed]:
     """Take the lease on a ready task."""
     find_task(batch, request.task)
-    end_lapsed_lease(batch)
-    end_lapsed_gates(batch)
+    with batch.only_if(SOMETHING_LAPSED):
+        end_lapsed_lease(batch)
+        end_lapsed_gates(batch)
     batch.require(NEEDS_A_LEASE, *IS_READY, IS_FOR_THE_CALLER)
     if batch.by_guest:
         batch.require(guests.HAS_FEW_LEASES, guests.MAY_RETAKE)

@@ -6,14 +6,14 @@ from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.board.tasks import guests
 from tallyboard.board.tasks.attempts import end_lapsed_leases
 from tallyboard.board.tasks.filters import HAS_LABEL, IN_PLAN
-from tallyboard.board.tasks.gates import end_lapsed_gates
+from tallyboard.board.tasks.gates import SOMETHING_LAPSED, end_lapsed_gates
 from tallyboard.board.tasks.holds import ITS_OVERSPENT_TASKS, OVERSPENT, WITHIN_BUDGET
 from tallyboard.board.tasks.leases import grant_lease
 from tallyboard.board.tasks.models import Task
 from tallyboard.board.tasks.queueing import AWAITS_A_LANDER, AWAITS_AN_AGENT, DELIVERED_TO_LAND
 from tallyboard.board.tasks.readiness import UNBLOCKED
 from tallyboard.board.tasks.status import HELD, LAPSED_LEASES
-from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_object
+from tallyboard.core.kernel.batches import JOURNAL_END, Answer, ReadBatch, WriteBatch, json_object
 from tallyboard.core.kernel.fields import Count, Key, Reference, Request, Result, Word
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
@@ -55,6 +55,8 @@ class QueueState(Result):
     """A delivery waits for an agent's review, or is getting one."""
     capped: bool = False
     """The project, or one of its unfinished tasks, is at a cap on spending."""
+    mark: str = ""
+    """While it stays the same, no record has changed and no trouble has come or gone."""
 
 
 def _wanted(batch: ReadBatch, request: Queue) -> str:
@@ -92,8 +94,9 @@ def next_task(batch: WriteBatch, request: NextTask) -> Answer[Next]:
     """
     if batch.by_guest:
         batch.require(guests.HAS_FEW_LEASES)
-    end_lapsed_leases(batch, LAPSED_PER_CALL)
-    end_lapsed_gates(batch)
+    with batch.only_if(SOMETHING_LAPSED):
+        end_lapsed_leases(batch, LAPSED_PER_CALL)
+        end_lapsed_gates(batch)
     rank = "" if request.plan is None else "(SELECT rank FROM step WHERE task = t.number),"
     tried = "(SELECT seq FROM excused WHERE task = t.number)," if request.least_tried else ""
     batch.turn_to(f"""(
@@ -145,4 +148,6 @@ def queue_state(batch: ReadBatch, request: Queue) -> Answer[QueueState]:
     )"""
     )
     found = {"state": state, "landing": landing, "reviewing": reviewing, "capped": capped}
-    return Answer(QueueState, json_object(**found))
+    troubles = "(SELECT count(*) || ' ' || total(expires_at) FROM trouble)"
+    mark = "''" if batch.by_guest else f"{JOURNAL_END} || ' ' || {troubles}"
+    return Answer(QueueState, json_object(**found, mark=mark))

@@ -153,14 +153,16 @@ def accept_finished_groups(batch: WriteBatch, candidates: str, only_if: str = "t
             UNION
             SELECT waiter FROM near CROSS JOIN edge ON blocker = near.number
             CROSS JOIN task w ON w.number = waiter WHERE is_group AND status = 'open'
+        ), counted (number, among_near) AS (
+            SELECT number, sum(one) FROM (
+                SELECT number, 0 AS one FROM near
+                UNION ALL SELECT waiter, 1 FROM near CROSS JOIN edge ON blocker = near.number
+            ) GROUP BY number HAVING NOT min(one)
         ), stuck (number) AS (
-            SELECT w.number FROM near CROSS JOIN task w ON w.number = near.number
+            SELECT w.number FROM counted CROSS JOIN task w ON w.number = counted.number
             WHERE reviewer NOT NULL OR NOT {ungated("w.number")}
                 OR NOT EXISTS (SELECT 1 FROM edge WHERE waiter = w.number AND kind = 'child')
-                OR blockers > (
-                    SELECT count(*) FROM near n
-                    CROSS JOIN edge ON blocker = n.number AND waiter = w.number
-                )
+                OR blockers > among_near
             UNION
             SELECT waiter FROM stuck CROSS JOIN edge ON blocker = stuck.number
         )

@@ -80,10 +80,16 @@ DESCRIBED = json_object(
         WHEN e.status != 'deleted' THEN 'entry' WHEN r.id NOT NULL THEN 'plan' END""",
     number="coalesce(h.number, t.number, e.number, r.number)",
     title="""coalesce(
-        h.title, t.title, e.summary, r.title, j.body ->> 'about', j.body ->> 'scope',
-        j.body ->> 'title', j.body ->> 'name', j.body ->> 'key'
+        h.title, t.title, e.summary, r.title, json_extract(j.body, '$.about'),
+        json_extract(j.body, '$.scope'), json_extract(j.body, '$.title'),
+        json_extract(j.body, '$.name'), json_extract(j.body, '$.key')
     )""",
-    notes=both_ends(f"coalesce(p.body, {NOTES}, j.body ->> 'model', j.body ->> 'emoji')", 280),
+    notes=both_ends(
+        f"""coalesce(
+            p.body, {NOTES}, json_extract(j.body, '$.model'), json_extract(j.body, '$.emoji')
+        )""",
+        280,
+    ),
     untrusted=UNTRUSTED,
 )
 

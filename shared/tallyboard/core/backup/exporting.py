@@ -1,5 +1,6 @@
 """Taking a consistent copy of a board while it is in use."""
 
+import logging
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -10,13 +11,18 @@ from tempfile import TemporaryDirectory
 import httpx
 
 from tallyboard.core.backup.archive import Contents, pack
+from tallyboard.core.backup.paging import copy_by_pages
 from tallyboard.core.errors import TallyError
 from tallyboard.core.store import schema
+from tallyboard.core.store.file import CANNOT_WRITE, open_without_writing
 from tallyboard.core.store.locations import describe_database, endpoint, is_remote
 from tallyboard.core.store.pipeline import http_client
 from tallyboard.core.store.store import Store, open_driver
 
 SILENCE_SECONDS = 60
+DRAFT_PREFIX = ".tally-export-"
+
+log = logging.getLogger(__name__)
 
 # The dump declares a virtual table by writing to the schema, and may leave its quotes unescaped.
 _VIRTUAL_TABLE = re.compile(r"INSERT INTO sqlite_schema\(.*?,0,'(CREATE VIRTUAL .*)'\);\s*", re.S)
@@ -33,18 +39,42 @@ def require_board(location: str, token: str | None) -> None:
 
 def export(location: str, token: str | None, destination: Path) -> Contents:
     require_board(location, token)
-    with TemporaryDirectory(prefix=".tally-export-", dir=destination.parent) as folder:
+    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=destination.parent) as folder:
         snapshot = Path(folder, "board.db")
         try:
             if is_remote(location):
-                _load(_download(*endpoint(location, token), Path(folder, "dump.sql")), snapshot)
+                _copy_remote(location, token, snapshot)
             else:
-                with closing(sqlite3.connect(Path(location).expanduser(), timeout=10)) as source:
-                    # Unlike the backup API, this leaves out free pages, with their deleted text.
-                    source.execute("VACUUM INTO ?", [str(snapshot)])
+                _copy_file(Path(location).expanduser(), snapshot)
             return pack(snapshot, destination)
         except (sqlite3.Error, ValueError) as problem:
             raise _failure(str(problem)) from None
+
+
+def _copy_file(path: Path, snapshot: Path) -> None:
+    try:
+        _vacuum(sqlite3.connect(path, timeout=10), snapshot)
+    except sqlite3.Error as error:
+        if not any(sign in str(error) for sign in CANNOT_WRITE):
+            raise
+        snapshot.unlink(missing_ok=True)
+        _vacuum(open_without_writing(path), snapshot)
+
+
+def _vacuum(source: sqlite3.Connection, snapshot: Path) -> None:
+    """Unlike the backup API, this leaves out free pages, with their deleted text."""
+    with closing(source):
+        source.execute("VACUUM INTO ?", [str(snapshot)])
+
+
+def _copy_remote(location: str, token: str | None, snapshot: Path) -> None:
+    try:
+        _load(_download(*endpoint(location, token), snapshot.with_name("dump.sql")), snapshot)
+    except (sqlite3.Error, ValueError) as problem:
+        log.warning("The dump failed, so the board is read page by page: %s", problem)
+        snapshot.unlink(missing_ok=True)
+        with closing(Store(open_driver(location, token), SILENCE_SECONDS)) as store:
+            copy_by_pages(store, snapshot)
 
 
 def _download(url: str, token: str | None, path: Path) -> Iterator[bytes]:
@@ -56,10 +86,10 @@ def _download(url: str, token: str | None, path: Path) -> Iterator[bytes]:
             path.open("wb") as file,
         ):
             if not response.is_success:
-                raise _failure(f"the database answered /dump with HTTP {response.status_code}")
+                raise ValueError(f"the database answered /dump with HTTP {response.status_code}")
             file.writelines(response.iter_bytes())
     except httpx.HTTPError as problem:
-        raise _failure(f"the connection failed ({type(problem).__name__})") from None
+        raise ValueError(f"the connection failed ({type(problem).__name__})") from None
     with path.open("rb") as file:
         yield from file
 
@@ -80,7 +110,7 @@ def _load(dump: Iterable[bytes], snapshot: Path) -> None:
             database.execute(re.sub(r"\AINSERT ", "REPLACE ", statement))
             statement, last = "", statement
     if statement.strip() or last.strip() != "COMMIT;":
-        raise _failure("the database's dump ended early")
+        raise ValueError("the database's dump ended early")
 
 
 def _no_board(location: str) -> TallyError:

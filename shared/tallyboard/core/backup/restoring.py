@@ -49,7 +49,7 @@ def restore(export: Path, store: Store, progress: Callable[[], None] = lambda: N
             batch = _without_foreign_keys()
             batch.bind(step=number)
             batch.require(IS_NEXT)
-            for sql, args in step:
+            for sql, args, _ in step:
                 batch.run(sql, **args)
             batch.run("UPDATE restoring SET steps = steps + 1")
             with suppress(AlreadyDone):

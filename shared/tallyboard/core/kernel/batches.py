@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -90,6 +91,10 @@ class WriteBatch(ReadBatch):
         """The same for the values of a one-column SELECT. Returns a SELECT that gives them."""
         values = f"(WITH found (value) AS ({select}) SELECT json_group_array(value) FROM found)"
         return f"SELECT value FROM json_each({self.keep(name, values, **args)})"
+
+    def only_if(self, condition: str) -> AbstractContextManager[None]:
+        """Around writes that change nothing unless `condition` holds. They are then skipped."""
+        return self.pending.only_if(condition)
 
     def turn_to(self, task: str) -> None:
         """Make `@task` this SQL's value from here on, where that rests on earlier statements."""

@@ -10,7 +10,7 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel import idempotency
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch
 from tallyboard.core.kernel.calls import Call, Reply
-from tallyboard.core.kernel.fields import Result
+from tallyboard.core.kernel.fields import Result, to_json
 from tallyboard.core.kernel.identity import UNKNOWN_KEY, VISITOR, Caller, Role, identify
 from tallyboard.core.kernel.operation import Operation
 from tallyboard.core.kernel.rates import limit_rate
@@ -34,6 +34,8 @@ class StaleRead(Exception):
 
 
 MAX_STALE_READS = 40
+UNCOUNTED_BYTES = 200
+"""A guest that is at its quota can still renew and release."""
 
 AUTHENTICATED = Guard(
     "@agent IS NOT NULL",
@@ -119,6 +121,9 @@ class Board:
             if operation.writes and batch.by_guest:
                 allowed = self.settings.guest_writes_per_minute
                 limit_rate(batch, allowed, 60, "writes a minute")
+                size, allowed = len(to_json(call.data).encode()), self.settings.guest_bytes_per_day
+                if size > UNCOUNTED_BYTES:
+                    limit_rate(batch, allowed, 86_400, "bytes a day", amount=size)
             answer = operation.build(batch, request)
         except TallyError:
             # A bad key and a repeat both come before whatever is wrong with the request.

@@ -22,6 +22,9 @@ class Call:
     ignore_unknown: bool = False
     passive: bool = False
     """A HEAD or a prefetch: nobody has asked for anything to be written."""
+    may_park: bool = False
+    """An operation that would wait raises `Parked`, and the surface does the waiting."""
+    is_billed_by_time: bool = False
 
 
 @dataclass(frozen=True)

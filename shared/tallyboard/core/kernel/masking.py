@@ -7,14 +7,14 @@ from tallyboard.core.settings import Settings
 
 MASK = "[key removed]"
 
-_KEY = re.compile(r"tb[agmos]_[0-9a-f]{32,}")
+KEY = re.compile(r"tb[agmos]_[0-9a-f]{32,}")
 
 
 def masked(value: Any, settings: Settings) -> Any:
     """`value` without any of the board's own keys, at any depth."""
     if isinstance(value, dict):
         return {
-            _KEY.sub("key_removed", name): masked(inner, settings) for name, inner in value.items()
+            KEY.sub("key_removed", name): masked(inner, settings) for name, inner in value.items()
         }
     if isinstance(value, list):
         return [masked(inner, settings) for inner in value]
@@ -22,4 +22,4 @@ def masked(value: Any, settings: Settings) -> Any:
         return value
     for secret in settings.operator_key, settings.secret, settings.db_token:
         value = value.replace(secret, MASK) if secret and len(secret) >= 16 else value
-    return _KEY.sub(MASK, value)
+    return KEY.sub(MASK, value)

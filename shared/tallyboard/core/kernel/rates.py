@@ -10,9 +10,9 @@ from tallyboard.core.store.guards import Guard
 
 BUCKET = ":counted || ' by ' || coalesce(:whose, @agent)"
 COUNT = f"""
-    INSERT INTO rate (bucket, used, expires_at) VALUES ({BUCKET}, 1, @now + :window)
+    INSERT INTO rate (bucket, used, expires_at) VALUES ({BUCKET}, :amount, @now + :window)
     ON CONFLICT (bucket) DO UPDATE SET
-        used = iif(expires_at > @now, used + 1, 1),
+        used = iif(expires_at > @now, used + :amount, :amount),
         expires_at = iif(expires_at > @now, expires_at, excluded.expires_at)
 """
 WITHIN_RATE = Guard(
@@ -27,13 +27,19 @@ WITHIN_RATE = Guard(
 
 
 def limit_rate(
-    batch: WriteBatch, allowed: int, window: int, counted: str, whose: str | None = None
+    batch: WriteBatch,
+    allowed: int,
+    window: int,
+    counted: str,
+    whose: str | None = None,
+    amount: int = 1,
 ) -> None:
     """Allow `allowed` successful writes in the `window` seconds that start with the first.
 
-    They are counted for the calling agent, unless `whose` names someone else.
+    They are counted for the calling agent, unless `whose` names someone else. This one counts
+    as `amount`.
     """
-    batch.bind(whose=whose, allowed=allowed, window=window, counted=counted)
+    batch.bind(whose=whose, allowed=allowed, window=window, counted=counted, amount=amount)
     batch.run(COUNT)
     batch.require(WITHIN_RATE)
 

@@ -1,6 +1,7 @@
 """A batch: statements and guards that take effect together or not at all."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from tallyboard.core.store.guards import Guard
 class Step(NamedTuple):
     action: str | Guard
     args: Mapping[str, Any]
+    skips: int = 0
 
 
 class Batch:
@@ -48,6 +50,18 @@ class Batch:
         self.writes = True
         self.steps.append(Step(statement, self.args | args if args else self.args))
 
+    @contextmanager
+    def only_if(self, condition: str) -> Iterator[None]:
+        """Around writes that change nothing unless `condition` holds, which is seldom.
+
+        They are then not even compiled, which is most of what a statement costs sqld.
+        """
+        start, args = len(self.steps), self.args
+        yield
+        if any(isinstance(step.action, Guard) or step.skips for step in self.steps[start:]):
+            raise ValueError("Only plain statements can be skipped.")
+        self.steps.insert(start, Step(f"SELECT 1 WHERE {condition}", args, len(self.steps) - start))
+
     def keep(self, name: str, value: str, **args: Any) -> str:
         """Work out `value` at this point of a write. Returns SQL that gives it from then on.
 
@@ -63,31 +77,30 @@ class Batch:
         """What to send. Guards that stand together become one statement."""
         names, values = ", ".join(self.carried), ", ".join(self.carried.values())
         steps = list(self._merged())
-        if not self.carried:
-            return [sql.bind(text, args) for text, args in steps]
-        if self.writes:
-            opening = sql.bind(f"UPDATE op SET ({names}) = ({values})", self.args)
-            return [opening, *(sql.bind(text, args) for text, args in steps)]
-        opening_clause = f"WITH op ({names}) AS MATERIALIZED (SELECT {values}) "
-        return [sql.bind(opening_clause + text, {**self.args, **args}) for text, args in steps]
+        if self.carried and not self.writes:
+            opening = f"WITH op ({names}) AS MATERIALIZED (SELECT {values}) "
+            return [sql.bind(opening + text, {**self.args, **args}) for text, args, _ in steps]
+        if self.carried:
+            steps.insert(0, (f"UPDATE op SET ({names}) = ({values})", self.args, 0))
+        return [sql.bind(*step) for step in steps]
 
     def refusal_in(self, message: str) -> Exception | None:
-        required = [(action, args) for action, args in self.steps if isinstance(action, Guard)]
+        required = [(action, args) for action, args, _ in self.steps if isinstance(action, Guard)]
         return guards.refusal_in(message, required)
 
-    def _merged(self) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    def _merged(self) -> Iterator[tuple[str, Mapping[str, Any], int]]:
         position = 0
         for _, neighbours in groupby(self.steps, lambda step: isinstance(step.action, Guard)):
             group: tuple[Guard, ...] = ()
             shared: Mapping[str, Any] = {}
-            for action, args in neighbours:
+            for action, args, skips in neighbours:
                 if isinstance(action, str):
-                    yield action, args
+                    yield action, args, skips
                     continue
                 if args is not shared and any(args[name] != shared[name] for name in shared):
                     # An argument was bound again, and one statement can hold only one value.
-                    yield guards.check(group, position - len(group), self.signature), shared
+                    yield guards.check(group, position - len(group), self.signature), shared, 0
                     group = ()
                 group, shared, position = (*group, action), args, position + 1
             if group:
-                yield guards.check(group, position - len(group), self.signature), shared
+                yield guards.check(group, position - len(group), self.signature), shared, 0

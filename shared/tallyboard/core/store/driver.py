@@ -9,6 +9,8 @@ Rows = list[tuple[Any, ...]]
 class Statement(NamedTuple):
     sql: str
     args: dict[str, Any]
+    skips: int = 0
+    """If it gives no row, so many of the statements after it are left out."""
 
 
 class StatementFailed(Exception):

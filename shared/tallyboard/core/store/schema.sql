@@ -44,6 +44,9 @@ CREATE TABLE idempotency (
     PRIMARY KEY (agent, key)
 ) STRICT;
 CREATE INDEX idempotency_by_expiry ON idempotency (expires_at);
+-- For finding the stored replies that quote an entry.
+CREATE INDEX idempotency_of_memory ON idempotency (json_extract(answer, '$.id'))
+WHERE path GLOB '* /v1/entries*' OR path GLOB '* /v1/conflicts*';
 
 CREATE TABLE rate (
     bucket TEXT PRIMARY KEY,
@@ -455,6 +458,8 @@ CREATE TABLE watch (
     subject TEXT NOT NULL,
     PRIMARY KEY (agent, subject)
 ) STRICT, WITHOUT ROWID;
+-- For finding whom to wake, among many long polls.
+CREATE INDEX watch_by_subject ON watch (subject);
 
 CREATE TABLE ack (
     agent TEXT PRIMARY KEY REFERENCES agent (name),
@@ -963,3 +968,9 @@ CREATE TABLE pull (
     heard TEXT NOT NULL  -- JSON: the ids of the reviews and comments that an agent has been sent.
 ) STRICT;
 CREATE INDEX pull_watched ON pull (task) WHERE state != 'done';
+
+-- A search index that still holds a deleted text's words, until the sweep has merged it.
+CREATE TABLE unmerged (
+    name TEXT PRIMARY KEY,
+    is_begun INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

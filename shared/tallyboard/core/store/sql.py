@@ -37,7 +37,7 @@ def parse(sql: str) -> tuple[str, tuple[str, ...]]:
     return compact, tuple(dict.fromkeys(filter(None, _ARGUMENT.findall(compact))))
 
 
-def bind(sql: str, args: Mapping[str, Any]) -> Statement:
+def bind(sql: str, args: Mapping[str, Any], skips: int = 0) -> Statement:
     """A statement with only the arguments that it names, since sqld refuses a spare one."""
     compact, names = parse(sql)
-    return Statement(compact, {name: args[name] for name in names})
+    return Statement(compact, {name: args[name] for name in names}, skips)

@@ -22,6 +22,7 @@ TRY_AGAIN = (
 )
 _LOCKED = ("is locked", "SQLITE_BUSY")
 _BROKEN = {
+    "deleted or replaced": "its file was deleted or replaced",
     "disk is full": "its disk is full",
     "disk I/O error": "its disk failed or is full",
     "unable to open database": "its file cannot be opened",

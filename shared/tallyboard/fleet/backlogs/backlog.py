@@ -150,9 +150,9 @@ def markdown_lines(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def json_lines(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    for line, written in enumerate(lines_of(text), 1):
-        if written.strip():
-            yield line, _record(written, line)
+    for line, found in enumerate(re.finditer(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)", text), 1):
+        if found[1].strip():
+            yield line, _record(found[1], line)
 
 
 def _record(written: str, line: int) -> dict[str, Any]:

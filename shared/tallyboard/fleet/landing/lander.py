@@ -19,6 +19,7 @@ from tallyboard.fleet.faults import Interrupted, MachineFault
 from tallyboard.fleet.landing.reporting import Reporter
 from tallyboard.fleet.landing.rounds import Memory, NothingToFetch, Round
 from tallyboard.fleet.landing.testing import Tester
+from tallyboard.fleet.pulse import News, always
 from tallyboard.fleet.troubles import Trouble
 from tallyboard.fleet.workspace.workspaces import Workspaces
 
@@ -60,6 +61,7 @@ class Lander:
     until_empty: bool = False
     """End once nothing is queued, or nothing can land. It can be set while the lander runs."""
     blocked: Blocked | None = None
+    news: News = always
 
     def __post_init__(self) -> None:
         self.memory = Memory(Tester(self.workspaces, self.shell))
@@ -68,7 +70,12 @@ class Lander:
 
     def run(self) -> None:
         poll, answered_at = SHORTEST_POLL, time.monotonic()
+        is_idle = False
         while not self.stop.is_set():
+            if is_idle and not (self.until_empty or self.news()):
+                self.stop.wait(SHORTEST_POLL / 2)
+                poll, answered_at = SHORTEST_POLL / 2, time.monotonic()
+                continue
             try:
                 is_last, queue = self.until_empty, self._queue()
                 if has_landed := self._is_due(queue) and self._take_a_turn():
@@ -79,7 +86,7 @@ class Lander:
                 self.say(one_line(f"Waiting: {error.message}"))
                 self.stop.wait(min(error.retry_after or 2, 60))
                 continue
-            answered_at = time.monotonic()
+            answered_at, is_idle = time.monotonic(), not work_in(queue)
             if is_last and (self.blocked or not work_in(queue)):
                 return
             if not has_landed:

@@ -7,10 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from tallyboard.board.needs.listing import Need
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import one_line
 from tallyboard.fleet.notifying.telling import Telling
 from tallyboard.fleet.person import Person
+from tallyboard.fleet.pulse import News, always
 
 POLL_SECONDS = 2
 LONGEST_BURST = 4
@@ -23,6 +25,8 @@ class Notifier:
     project: str | None
     tellings: list[Telling]
     say: Callable[[str], None]
+    news: News = always
+    _needs: list[Need] = field(default_factory=list)
     _seen: set[str] = field(default_factory=set)
     _burst_began: float | None = None
     _fault: str | None = None
@@ -46,7 +50,9 @@ class Notifier:
         return not any(each.has_failed for each in self.tellings)
 
     def _due(self) -> set[int]:
-        needs, now = self.person.needs(self.project).items, time.monotonic()
+        if self.news() or self._fault:
+            self._needs = self.person.needs(self.project).items
+        needs, now = self._needs, time.monotonic()
         before, self._seen = self._seen, {need.id for need in needs}
         if self._seen - before:
             self._burst_began = self._burst_began or now

@@ -32,10 +32,11 @@ class Intake:
     _reported: set[str] = field(default_factory=set)
     _is_refused: bool = False
 
-    def run(self, is_due: bool) -> None:
+    def has_work(self, is_due: bool) -> bool:
+        return self.watcher.has_news or (self._is_refused and is_due)
+
+    def run(self) -> None:
         watcher, mirror = self.watcher, self.link.mirror
-        if not (watcher.has_news or (self._is_refused and is_due)):
-            return
         backlog, fresh = Backlog(), {}
         for found in list(watcher.issues.values()):
             known = mirror.known.get(str(found.number))

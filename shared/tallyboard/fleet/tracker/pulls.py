@@ -36,6 +36,12 @@ class Pulls:
     def watched(self) -> dict[int, WatchedPull]:
         return {each.task: each.pull for each in self.work if each.pull}
 
+    @property
+    def has_work_left(self) -> bool:
+        is_put_off = self.link.setbacks.is_put_off
+        due = (each for each in self.work if each != self._done.get(each.task))
+        return not is_put_off("git") and any(not is_put_off(f"task-{x.task}") for x in due)
+
     def _list(self) -> None:
         client, before = self.link.client, {each.task for each in self.work}
         self._sequence = self.link.mirror.sequence
@@ -79,6 +85,8 @@ class Pulls:
         with holding(client, DUTY, project, self.duty_seconds) as duty:
             if not duty:
                 return
+            self._list()  # Another machine may have had the duty just now.
+            due = [each for each in due if each in self.work]
             reporter = Reporter(client, project, duty.fence, self.workspaces, self.link.say)
             stacker = Stacker(self.workspaces.base.repository, tip.commit)
             for work in due:

@@ -46,7 +46,7 @@ class Setbacks:
         kind: Literal["stuck", "paused"] = "stuck",
     ) -> None:
         """With no reason, it is over."""
-        name, now = f"{PREFIX}-{name}".rstrip("-"), time.time()
+        name, now = f"{PREFIX}-{name}", time.time()
         trouble, (before, at) = Trouble(self.client, name, self.project, task), self._last(name)
         if not reason:
             if self.shown.pop(name, None):

@@ -1,15 +1,16 @@
-"""The sync's loop. It reads the board every two seconds, and the forge at each poll."""
+"""The sync's loop. It reads the forge at each poll, and takes its duty only to write."""
 
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
+from tallyboard.client.keyring import digest
 from tallyboard.core.errors import TallyError
 from tallyboard.fleet.backlogs.mirror import Mirror
 from tallyboard.fleet.config import FILE_NAME
@@ -18,6 +19,7 @@ from tallyboard.fleet.faults import Interrupted, MachineFault, RemoteDown
 from tallyboard.fleet.forges.api import ForgeDown, ForgeFault, Limited, Refused
 from tallyboard.fleet.forges.finding import connect
 from tallyboard.fleet.masking import Mask, secrets_in_environment
+from tallyboard.fleet.pulse import News, always
 from tallyboard.fleet.terms import Terms
 from tallyboard.fleet.tracker.intake import Intake
 from tallyboard.fleet.tracker.link import Link
@@ -33,26 +35,56 @@ LONGEST_PAUSE = 120
 
 
 class Sync:
-    """All that one holder of the duty knows. Its successor works that out again."""
+    """All that one process knows. Another works that out for itself."""
 
     def __init__(self, link: Link, workspaces: Workspaces, duty_seconds: int) -> None:
         self.link, self.watcher = link, Watcher(link)
         self.intake = Intake(link, self.watcher)
         self.pulls, self.writer = Pulls(link, workspaces, duty_seconds), Writer(link, self.intake)
+        self.duty: HeldDuty | None = None
+        self._fence = 0
 
     def run(self, is_due: bool) -> None:
         """Issues come first, so that nothing is merged for one that was edited or withdrawn."""
-        mirror = self.link.mirror
-        mirror.refresh()
+        self.link.mirror.refresh()
         if is_due:
             self.watcher.poll()
-        if self.watcher.has_news:  # But an issue can be closed by its pull request's merge.
-            closed = {str(x.number) for x in self.watcher.issues.values() if not x.is_open}
-            self._with_git(partial(self.pulls.land_the_merged, closed))
-        self.intake.run(is_due)
+        if self.intake.has_work(is_due) and not self._on_duty(self._take_in):
+            return
         self._with_git(partial(self.pulls.run, is_due))
-        if mirror.changed or is_due:
-            self.intake.show_what_waits()
+        if self.writer.has_work():
+            self._on_duty(self._write_back)
+        self.intake.show_what_waits()
+
+    @property
+    def has_work_left(self) -> bool:
+        return self.watcher.has_news or self.writer.has_work() or self.pulls.has_work_left
+
+    def _on_duty(self, work: Callable[[], None]) -> bool:
+        """Returns whether the duty was free. It is held only meanwhile."""
+        link = self.link
+        with holding(link.client, DUTY, link.mirror.project, self.pulls.duty_seconds) as self.duty:
+            try:
+                if self.duty:
+                    if self.duty.fence != self._fence + 1:  # Another has had it, and may know more.
+                        link.mirror.sequence = None
+                        link.mirror.refresh()
+                        link.setbacks.adopt()
+                        self.watcher.poll()
+                    self._fence = self.duty.fence
+                    work()
+                return bool(self.duty)
+            finally:
+                self.duty = None
+
+    def _take_in(self) -> None:
+        closed = {str(x.number) for x in self.watcher.issues.values() if not x.is_open}
+        self._with_git(partial(self.pulls.land_the_merged, closed))  # A merge can close an issue.
+        self.intake.run()
+
+    def _write_back(self) -> None:
+        if self.watcher.has_news:
+            self._take_in()
         self.writer.run(self.pulls.watched())
 
     def _with_git(self, step: Callable[[], None]) -> None:
@@ -80,11 +112,13 @@ class Syncer:
     stop: threading.Event
     fault: str | None = None
     """Why its last round did not end."""
+    news: News = always
 
     def __post_init__(self) -> None:
         self.setbacks = Setbacks(self.client, self.project, self.say)
-        self._lock, self._held = threading.Lock(), ExitStack()
-        self._duty: HeldDuty | None = None
+        self._lock = threading.Lock()
+        self._own = digest(connection_of(self.client).key or "")[:8]
+        """Names this machine's trouble. Another machine may be syncing well."""
         self._sync: Sync | None = None
         self._poll_at = self._quiet_until = 0.0
 
@@ -101,9 +135,6 @@ class Syncer:
                 self._poll_at = now + TICK_SECONDS
                 return False
             try:
-                if not self._hold():
-                    self._poll_at = now + TICK_SECONDS
-                    return False
                 self._round(polls or now >= self._poll_at)
             except (DutyLost, Interrupted):
                 self.release()
@@ -112,43 +143,33 @@ class Syncer:
             else:
                 self.fault = None
                 self.setbacks.has_worked(DUTY)
-                self.setbacks.show("", None)
+                self.setbacks.show(self._own, None)
                 return True
             return False
 
     def settle(self) -> bool:
         """A poll, and then whatever that has made due."""
-        return self.step(polls=True) and self.step()
+        has_synced = self.step(polls=True) and self.step()
+        return has_synced and not (self._sync and self._sync.watcher.has_news)
 
     def release(self) -> None:
-        self._held.close()
         if self._sync:
             self._sync.link.forge.api.close()
-        self._duty = self._sync = None
-
-    def _hold(self) -> bool:
-        if not self._duty:
-            # A read costs less than a refused write.
-            held = self.client.list_duties().items
-            if any((each.name, each.project) == (DUTY, self.project) for each in held):
-                return False
-            taking = holding(self.client, DUTY, self.project, self.duty_seconds)
-            self._duty, self._poll_at = self._held.enter_context(taking), 0
-            self.setbacks.adopt()
-        return bool(self._duty)
+        self._sync = None
 
     def _watch(self) -> None:
         if self.stop.is_set():
             raise Interrupted
-        if self._duty:
-            self._duty.check()
+        if self._sync and self._sync.duty:
+            self._sync.duty.check()
 
     def _round(self, is_due: bool) -> None:
         self._watch()
         if is_due or not self._sync:
             self._sync, is_due = self._as_configured(), True
             self._poll_at = time.monotonic() + self._sync.link.tracker.poll_seconds
-        self._sync.run(is_due)
+        if self.news() or is_due or self._sync.has_work_left:
+            self._sync.run(is_due)
 
     def _as_configured(self) -> Sync:
         base = self.workspaces.base
@@ -162,6 +183,7 @@ class Syncer:
                 Terms(self.client, self.project, base).record(tip)
         if self._sync and self._sync.link.tracker == tracker:
             return self._sync
+        self.setbacks.adopt()
         forge = connect(tracker, base, connection_of(self.user).settings)
         forge.api.before_request = self._watch
         mask = Mask([*secrets_in_environment(os.environ), forge.token])
@@ -170,20 +192,19 @@ class Syncer:
         return Sync(link, self.workspaces, self.duty_seconds)
 
     def _fail(self, fault: Exception) -> None:
-        """A fault that may be this machine's own frees the duty for another."""
         is_known = isinstance(fault, ForgeFault | Refused | TallyError)
         self.fault, self._poll_at = explained(fault) if is_known else repr(fault), 0
         reason = f"The sync with the forge is held up. {self.fault}"
         if isinstance(fault, Limited):
             self._quiet_until = fault.until
             if fault.until > time.time() + LONGEST_PAUSE:
-                self.setbacks.show("", reason, kind="paused")
+                self.setbacks.show(self._own, reason, kind="paused")
             else:
                 self.say(reason)
             return
         may_pass = isinstance(fault, ForgeDown) or getattr(fault, "status", 0) >= 500
         if self.setbacks.put_off(DUTY, LONGEST_PAUSE) > 2 * FIRST_PAUSE or not may_pass:
-            self.setbacks.show("", reason)
+            self.setbacks.show(self._own, reason)
         else:
             self.say(reason)
         if not may_pass:

@@ -23,6 +23,11 @@ class Writer:
     intake: Intake
     _failures: dict[str, str] = field(default_factory=dict)
 
+    def has_work(self) -> bool:
+        is_put_off = self.link.setbacks.is_put_off
+        due = (x for x in self.link.mirror.changed if not is_put_off(f"issue-{x}"))
+        return not is_put_off("writing") and any(due)
+
     def run(self, pulls: dict[int, WatchedPull]) -> None:
         """A task stays among the mirror's changed ones until its issue says all that it should."""
         mirror, setbacks, refusals = self.link.mirror, self.link.setbacks, list[str]()

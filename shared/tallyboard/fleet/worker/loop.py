@@ -15,6 +15,7 @@ from tallyboard.client.keyring import make_private_folder
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import one_line
 from tallyboard.fleet.faults import MachineFault, Outage, RemoteDown
+from tallyboard.fleet.pulse import News
 from tallyboard.fleet.terms import unseen_cost
 from tallyboard.fleet.troubles import Trouble, has_waited_for_a_reviewer
 from tallyboard.fleet.worker.attempt import Attempt
@@ -58,6 +59,8 @@ class Worker:
     outcomes: Counter[str] = field(default_factory=Counter)
     exhausted: set[str] = field(default_factory=set)
     """The tasks whose last attempt failed here."""
+    news: News | None = None
+    """With it, an idle worker does not poll."""
     is_put_off: bool = False
     """Its last attempt came to nothing, through no fault of the task's."""
 
@@ -116,7 +119,10 @@ class Worker:
                 return
             if state == "empty" != before:
                 self.say("No task is ready. Waiting for one; Ctrl-C stops.")
-            if state != "ready" or before == "ready":
+            if self.news and state != "ready" and not seen.capped:
+                while not (self.news() or self.stop.wait(FIRST_PAUSE * 2)):
+                    pass
+            elif state != "ready" or before == "ready":
                 self.stop.wait(random.uniform(pause / 2, pause))
                 pause = min(pause * 1.5, LONGEST_PAUSE["in_progress" if seen.landing else state])
 

@@ -19,6 +19,7 @@ from tallyboard.tools.cli.options import field_options, given
 from tallyboard.tools.cli.output import Output, output_options, to_json
 
 SHOWN = "sequence type reason actor thread_id task_id status untrusted preview"
+LONGEST_PAUSE = 5
 ACK = click.option("--ack", is_flag=True, help="Acknowledge what has been printed.")
 
 
@@ -90,13 +91,17 @@ def follow(out: Output, ack: bool, **options: Any) -> None:
     out = Output({"json": "jsonl", "table": "tsv"}.get(out.format, out.format), fields)
     out.expect(Line)
     client, filters = open_client(), _filters(options)
-    events, printed = _read(client, filters), False
+    events, printed, pause = _read(client, filters), False, 0.0
     while True:
         if events.items or out.format == "jsonl":
             _print(Output(out.format, out.fields, header=not printed), events)
             printed = printed or bool(events.items)
-        filters = filters | {"cursor": events.next_cursor, "wait": feed.MAX_WAIT_SECONDS}
-        events = _next(client, filters | {"since_ack": False}, ack)
+        pause = 0 if events.items else min(pause * 1.5 or 0.5, LONGEST_PAUSE)
+        time.sleep(pause * events.is_waiting_billed)
+        has_moved = filters.get("cursor") != events.next_cursor
+        wait = feed.MAX_WAIT_SECONDS * (not events.is_waiting_billed)
+        filters = filters | {"cursor": events.next_cursor, "wait": wait, "since_ack": False}
+        events = _next(client, filters, ack and has_moved)
 
 
 def _next(client: Client, filters: dict[str, Any], ack: bool) -> Events:

@@ -162,11 +162,11 @@ def show(out: Output, seq: int | None, limit: int, every: bool, **options: Any) 
 @click.argument("subject", metavar="SEQ|ID")
 @output_options
 def why(out: Output, subject: str) -> None:
-    """Show the chain of causes of an entry, or of the last entry on a task, a plan or a gate."""
+    """Show the causes of an entry, or of the last entry on a task, delivery, plan or gate."""
     client = _existing_board()
     if not subject.isdecimal():
         if not (last := client.list_ledger(subject=subject, newest_first=True, limit=1).items):
-            raise TallyError("NOT_FOUND", f"No entry is about {subject}. Give a task's whole id.")
+            raise TallyError("NOT_FOUND", f"No entry is about {subject}. Give its whole id.")
         subject = str(last[0].seq)
     out.many(client.get_causes(seq=int(subject)).items, entries.Header, HEADER)
 

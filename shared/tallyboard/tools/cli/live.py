@@ -16,6 +16,7 @@ from tallyboard.board.tasks.models import Task
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert, one_line
+from tallyboard.fleet.pulse import News, always
 from tallyboard.tools.cli.connection import say
 
 MAX_ROWS = 8
@@ -37,6 +38,7 @@ class Lines:
     client: Client
     project: str | None
     heading: str
+    news: News = always
     _told: set[tuple[str, int | None, str]] = field(default_factory=set)
     _steps: dict[int, str] = field(default_factory=dict)
     _due: float = 0
@@ -51,7 +53,7 @@ class Lines:
         return is_due
 
     def refresh(self) -> None:
-        if self._is_due(NEEDS_SECONDS):
+        if self._is_due(NEEDS_SECONDS) and self.news():
             with suppress(TallyError):  # The parts say so if the board is down.
                 items = self.client.list_needs(project=self.project).items
                 needs = {(each.kind, each.task, each.title): each for each in items}
@@ -77,6 +79,8 @@ class Lines:
 class Screen(Lines):
     _recent: deque[str] = field(default_factory=lambda: deque(maxlen=KEPT_LINES))
 
+    _rows: list[str] = field(default_factory=list)
+
     def tell(self, part: str, news: str) -> None:
         now = time.strftime("%H:%M:%S")
         self._recent.extend(f"{now} {part}: {line}" for line in inert(news).split("\n"))
@@ -86,10 +90,11 @@ class Screen(Lines):
             return
         height = shutil.get_terminal_size().lines - 1
         try:
-            rows = list(self._state(min(MAX_ROWS, max(height // 4 - 3, 1))))
+            if self.news():
+                self._rows = list(self._state(min(MAX_ROWS, max(height // 4 - 3, 1))))
         except TallyError as error:
-            rows = ["", one_line(error.message)]
-        rows = [*self.heading.split("\n"), *rows, "", click.style("Lately", bold=True)]
+            self._rows = ["", one_line(error.message)]
+        rows = [*self.heading.split("\n"), *self._rows, "", click.style("Lately", bold=True)]
         room = height - len(rows)
         rows += [f"  {line}" for line in list(self._recent)[-room:]] * (room > 0)
         text = "".join(f"{row}{CLEAR_LINE}\n" for row in rows[:height])

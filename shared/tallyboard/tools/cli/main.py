@@ -92,6 +92,7 @@ COMMANDS = {
         ),
         "inbox": ("tallyboard.tools.cli.inbox", "Read and answer visitors' notes."),
         "sweep": ("tallyboard.tools.cli.upkeep", "Run the upkeep jobs now."),
+        "prune": ("tallyboard.tools.cli.upkeep", "Delete old tasks' results and logs."),
         "migrate": ("tallyboard.tools.cli.upkeep", "Bring the database's schema up to date."),
         "export": ("tallyboard.tools.cli.backup", "Copy the whole board to a file."),
         "restore": ("tallyboard.tools.cli.backup", "Load an export into an empty database."),

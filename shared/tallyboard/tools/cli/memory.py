@@ -178,6 +178,7 @@ for command in (
     command_for("resolve", conflicts.resolve_conflict, "number status"),
     command_for("reopen", restoring.reopen_conflict, "number status"),
     command_for("retire", restoring.retire_entry, "number status summary"),
+    command_for("retire-all", restoring.retire_entries),
     command_for("restore", restoring.restore_entry, "number status summary"),
     command_for("synthesise", synthesis.synthesise, "number id title lane"),
     consolidate,

@@ -24,14 +24,24 @@ DEFAULT_PORT = 8765
 @click.option("--registration", type=click.Choice(["closed", "open"]), help="[TALLY_REGISTRATION]")
 @click.option("--processes", type=click.IntRange(1), default=1, show_default=True)
 @click.option("--quiet", is_flag=True, help="Log only the requests that fail on the server.")
+@click.option(
+    "--backups",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep a week of daily backups in this folder [TALLY_BACKUPS].",
+)
 def serve_command(
-    host: str, port: int, registration: str | None, processes: int, quiet: bool
+    host: str,
+    port: int,
+    registration: str | None,
+    processes: int,
+    quiet: bool,
+    backups: Path | None,
 ) -> None:
     """Migrate the database, serve it over HTTP, and sweep on a timer.
 
     Each request is logged to standard error as a line of JSON. Port 0 takes any free port.
     """
-    given = load_settings(registration=registration)
+    given = load_settings(registration=registration, backups=backups)
     get_model(given)
     settings = given.with_local_secrets()
     serve(settings, host, port, processes, not quiet, lambda url: click.echo(_welcome(given, url)))
@@ -49,6 +59,7 @@ Tallyboard is at {url}{exposed}
   database      {describe_database(settings.db)}
   operator key  {operator_key}
   registration  {settings.registration}
+  backups       {settings.backups or "none; --backups FOLDER keeps some"}
 
 Next, in another terminal:
 

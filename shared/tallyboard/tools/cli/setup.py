@@ -10,11 +10,14 @@ import click
 
 from tallyboard.client.git import locate
 from tallyboard.client.keyring import SavedKey
+from tallyboard.core import config
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.identity import role_of
 from tallyboard.core.sessions import session_name
 from tallyboard.core.settings import Settings
+from tallyboard.core.store.locations import is_remote
 from tallyboard.core.terminal import inert
+from tallyboard.core.wording import last_line
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import connection_flags, load_settings, open_users_client, say
 from tallyboard.tools.installers.agents import HOOKS, Installation, files_of, launcher_in
@@ -48,6 +51,8 @@ def setup_command(
     It merges into the agent's files, puts nothing personal in shared ones, and is safe to repeat.
     """
     settings, edits, root = load_settings(), Edits(), locate(".")[1]
+    if not uninstall:
+        _require_a_lasting_database(settings)
     files = files_of(client, None if user else root or Path.cwd())
     flags = board_flags(settings, connection_flags())
     installation = Installation(client, files, program(portable=not user), flags, edits)
@@ -87,7 +92,40 @@ def setup_command(
     if not dry_run and not uninstall:
         _save_key(settings)
         _check(installation.command("mcp"), settings)
+        if wanted["hooks"]:
+            _check_hooks(installation, settings)
         click.echo(f"Connected. {'Restart the agent.' if user else TO_TRUST[client]}")
+
+
+def _require_a_lasting_database(settings: Settings) -> None:
+    given = config.overrides(("db", "db_token"), connection_flags())
+    if given and is_remote(settings.db) and not settings.url:
+        raise TallyError(
+            "INVALID_BODY",
+            "The agent would not see this shell's TALLY_DB, and would get an empty board. Put "
+            f"`db` and `db_token` in {settings.home}/config.toml and unset them here, or set "
+            "TALLY_URL to a server of that database.",
+        )
+
+
+def _check_hooks(installation: Installation, settings: Settings) -> None:
+    """Start and end a session through the very commands that were registered."""
+    event = json.dumps({"session_id": secrets.token_hex(), "cwd": str(Path.cwd())}).encode()
+    variables = {x: value for x, value in os.environ.items() if x != "CLAUDE_ENV_FILE"}
+    for hook in "session-start", "session-end":
+        try:
+            done = subprocess.run(
+                [*installation.command("hook", hook), "--verbose"],
+                input=event,
+                capture_output=True,
+                timeout=CHECK_SECONDS,
+                env=variables | {"TALLY_KEY": settings.key or ""},
+            )
+            problem = done.returncode and last_line(done.stderr.decode(errors="replace"))
+        except subprocess.TimeoutExpired:
+            problem = f"It gave no answer in {CHECK_SECONDS} s."
+        if problem:
+            raise TallyError("UNAVAILABLE", f"It is set up, but its hook {hook} failed. {problem}")
 
 
 def _save_key(settings: Settings) -> None:

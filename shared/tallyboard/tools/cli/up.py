@@ -13,6 +13,7 @@ from click.core import ParameterSource
 
 from tallyboard.board.tasks.queue import Queue
 from tallyboard.client.client import Client
+from tallyboard.client.keyring import make_private_folder
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert
 from tallyboard.fleet.faults import TRY_LATER
@@ -20,6 +21,7 @@ from tallyboard.fleet.landing.lander import Lander, work_in
 from tallyboard.fleet.notifying.channels import channels_of
 from tallyboard.fleet.parts import Restarts, WorkerProcess, landing_meanwhile, worker_processes
 from tallyboard.fleet.person import CONSOLE_PORT
+from tallyboard.fleet.pulse import Pulse
 from tallyboard.fleet.troubles import has_waited_for_a_reviewer
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import connection_flags, load_settings, open_client
@@ -43,7 +45,7 @@ if TYPE_CHECKING:
 
 TICK_SECONDS = 0.5
 FAILURES_TO_GIVE_UP = 3
-OWN_OPTIONS = ("workers", "until_empty", "no_console", "console_port", "public_url")
+OWN_OPTIONS = ("workers", "until_empty", "no_console", "no_sync", "console_port", "public_url")
 
 
 @click.command("up", cls=Command)
@@ -54,6 +56,7 @@ OWN_OPTIONS = ("workers", "until_empty", "no_console", "console_port", "public_u
     "--until-empty", is_flag=True, help="End once nothing is ready, running, in review or queued."
 )
 @click.option("--no-console", is_flag=True, help="Don't serve the console too.")
+@click.option("--no-sync", is_flag=True, help="Leave the forge to another machine.")
 @click.option("--console-port", type=click.IntRange(0, 65535), help=f"[default: {CONSOLE_PORT}]")
 @public_url_option
 @click.option(
@@ -61,7 +64,9 @@ OWN_OPTIONS = ("workers", "until_empty", "no_console", "console_port", "public_u
 )
 @field_options(Queue, skip="project plan")
 @worker_options
-def up_command(workers: int | None, until_empty: bool, no_console: bool, **options: Any) -> None:
+def up_command(
+    workers: int | None, until_empty: bool, no_console: bool, no_sync: bool, **options: Any
+) -> None:
     """Run workers, the merge queue, the sync, notifications and the console, and show them.
 
     Run it on several machines against one board, and they share the work. Ctrl-C saves all work and
@@ -77,31 +82,41 @@ def up_command(workers: int | None, until_empty: bool, no_console: bool, **optio
     shown = view(user, project, "")
     with trying_later():
         config = config_in_force()
+        syncs = not no_sync and config.tracker
         count, lands = config.work.workers if workers is None else workers, config.land
-        if not (count or lands or channels or config.tracker):
+        if not (count or lands or channels or syncs):
             raise click.UsageError("With no workers and no [land], there is nothing to run.")
         # It checks the workers' options once, here, and not in each of them.
         client = WorkerSetup(user, dict(options), options["from_guests"]).client if count else user
         seconds, tell = options["lease_seconds"], partial(shown.tell, "lander")
         how = seconds, stop, options["sandbox"], tell
         lander = new_lander(user, landing_base(), project, *how) if lands else None
-        syncer = _syncer(user, project, seconds, shown) if config.tracker else None
+        syncer = _syncer(user, project, seconds, shown) if syncs else None
     landing = f", landing on {lander.workspaces.base}" if lander else ""
     landing += " through pull requests" * bool(lands and lands.mode == "pull-request")
     working = f"{count} worker{'s' * (count != 1)} on {project or 'every project'}"
     shown.heading = inert(f"{working}{landing}. Ctrl-C stops.")
     if not no_console and (not until_empty or settings.console_url or port is not None):
         shown.heading += _serve_console(project, settings.console_url, port)
+    pulse = Pulse(client, queue, settings.home / "logs" / f"up-{os.getpid()}.pulse")
+    make_private_folder(pulse.file.parent)
+    shown.news = partial(lambda news: pulse.is_busy or news(), pulse.news())
+    if lander:
+        lander.news = pulse.news()
+    if syncer:
+        syncer.news = pulse.news()
     notifying: AbstractContextManager[None] = nullcontext()
     if channels:
         notifier = new_notifier(settings, channels, None, partial(shown.tell, "notifier"))
-        notifying = notifier.meanwhile()
+        notifier.news, notifying = pulse.news(), notifier.meanwhile()
     stop_on_signals(stop)
     command = [sys.executable, "-P", "-m", "tallyboard", "work", *_typed_for_workers()]
+    command += ["--pulse", str(pulse.file)]
     variables = {f"TALLY_{name.upper()}": str(x) for name, x in connection_flags().items()}
     home, is_done = settings.home, True
     with (
         shown.shown(),
+        pulse.meanwhile(),
         notifying,
         syncer.meanwhile() if syncer else nullcontext(),
         landing_meanwhile(lander) as restarts,

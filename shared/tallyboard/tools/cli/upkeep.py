@@ -1,4 +1,4 @@
-"""`tally status`, `tally sweep` and `tally migrate`."""
+"""`tally status`, `sweep`, `migrate` and `prune`."""
 
 from contextlib import closing
 
@@ -8,9 +8,11 @@ from tallyboard.board.needs.listing import Need
 from tallyboard.board.upkeep.activity import Change
 from tallyboard.board.upkeep.sweep import JobRun
 from tallyboard.client.binding import connection_of
+from tallyboard.core.backup.upgrading import upgrade
 from tallyboard.core.kernel.board import Board
 from tallyboard.core.kernel.identity import Role, role_of
 from tallyboard.core.store import schema
+from tallyboard.core.wording import plural
 from tallyboard.fleet.digest import WIDTH, need_in_a_line
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import load_settings, open_client, say
@@ -65,6 +67,27 @@ def sweep_command(out: Output) -> None:
 def migrate_command() -> None:
     """Bring the schema of TALLY_DB up to date. Boards that are running on it carry on."""
     with closing(Board.open(load_settings())) as board:
-        for migration in schema.migrate(board.store):
+        for migration in upgrade(board.store, board.settings.db):
             say(f"Applied migration {migration.version}, {migration.name}.")
         say(f"The database has schema {schema.state(board.store)[0]}.")
+
+
+@click.command("prune", cls=Command)
+@click.option("--days", type=click.IntRange(0), required=True, help="Since a task was finished.")
+@click.option("--yes", is_flag=True, help="Don't ask.")
+def prune_command(days: int, yes: bool) -> None:
+    """As the operator, delete the results, attachments and logs of long finished tasks.
+
+    The ledger and receipts still verify, since they hold only hashes of those.
+    """
+    client = open_client(operator=True)
+    found = client.prune(days=days, dry_run=True)
+    what = f"{plural(found.artifacts, 'artifact')} and {plural(found.log_pieces, 'log piece')}"
+    if not (found.artifacts or found.log_pieces):
+        click.echo("Nothing is that old.")
+        return
+    if not yes:
+        click.confirm(f"Delete {what}, {found.bytes:,} bytes, for good?", abort=True, err=True)
+    while client.prune(days=days).more:
+        pass
+    click.echo(f"Deleted {what}, {found.bytes:,} bytes.")

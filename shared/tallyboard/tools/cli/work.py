@@ -1,5 +1,6 @@
 """`tally work`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,6 +17,7 @@ from tallyboard.tools.cli.workers import WorkerSetup
 
 @click.command("work", cls=Command)
 @worker_options
+@click.option("--pulse", type=click.Path(path_type=Path), hidden=True)  # From `tally up`.
 @field_options(Queue, skip="project")
 @project_options
 @click.option("--until-empty", is_flag=True, help="End once nothing is ready, or can become so.")

@@ -20,6 +20,7 @@ from tallyboard.fleet.config import FILE_NAME, Config, Program, Work
 from tallyboard.fleet.faults import RemoteDown
 from tallyboard.fleet.masking import Mask, secrets_in_environment
 from tallyboard.fleet.members import as_program, machine_name
+from tallyboard.fleet.pulse import news_in
 from tallyboard.fleet.review.reviewer import Reviewer
 from tallyboard.fleet.sandbox.choosing import Sandboxes
 from tallyboard.fleet.terms import Terms, unseen_cost
@@ -53,6 +54,7 @@ class WorkerSetup:
         with trying_later(faults=RemoteDown):
             self.config = _read_config(self.base) if self.base else None
         work, land = (self.config or Config()).work, self.config and self.config.land
+        self._pulse: Path | None = options.pop("pulse", None)
         policy, named = take_policy(options, work), options.pop("fallback")
         self._fallback = _executor(Program(agent=named) if named else work.fallback)
         self._reviewer = _executor(land.reviewer if land and land.review == "agent" else None)
@@ -65,7 +67,12 @@ class WorkerSetup:
             with trying_later():
                 sandboxes.choose(self.base.repository, self.config, environment)
         if self.base and self.config:
-            program = as_program(user, "worker", str(self.base.repository.common_dir))
+            program = as_program(
+                user,
+                "worker",
+                str(self.base.repository.common_dir),
+                is_kept_alive=bool(self._pulse),
+            )
             self.client, session = self._context.with_resource(program)
             environment |= {SESSION_VARIABLE: str(session)} if session else {}
         self.me = self.client.get_me()
@@ -124,7 +131,14 @@ class WorkerSetup:
             recipe.workspaces.tidy(self.client)
         stop_on_signals(self.stop)
         return lambda: Worker(
-            self.client, shifts, reviewer, queue, self.lease_seconds, tell, self.stop
+            self.client,
+            shifts,
+            reviewer,
+            queue,
+            self.lease_seconds,
+            tell,
+            self.stop,
+            news=news_in(self._pulse) if self._pulse else None,
         )
 
     def _terms(self, terms: Terms, tell: Callable[[str], None]) -> Terms | None:

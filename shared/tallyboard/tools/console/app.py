@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from contextlib import closing
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -10,8 +9,8 @@ from flask import Flask, g, render_template, request
 from jinja2 import StrictUndefined
 from markupsafe import Markup
 from werkzeug.exceptions import HTTPException
-from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
+from tallyboard.api.web.gateway import Gateway
 from tallyboard.api.web.server import listen
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import MAX_REQUEST_BYTES
@@ -43,11 +42,6 @@ SUBJECTS = (
     *(access, acting, home, tasks, editing, reviewing, running, plans),
     *(exploring, memory, talk, agents, history),
 )
-
-
-class Quiet(WSGIRequestHandler):
-    def log_request(self, *_: object) -> None:
-        """A URL can hold a token."""
 
 
 def create_console(console: Console) -> Flask:
@@ -146,12 +140,9 @@ def origin_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual_port)}"
 
 
-def open_console(console: Console, port: int, host: str = LOOPBACK) -> tuple[BaseWSGIServer, str]:
+def open_console(console: Console, port: int, host: str = LOOPBACK) -> tuple[Gateway, str]:
     """A server that is listening, and its address on this machine."""
-    listener, _ = listen(host, port)
-    with closing(listener):
-        app = create_console(console)
-        server = make_server(host, 0, app, True, request_handler=Quiet, fd=listener.fileno())
+    server = Gateway(create_console(console), listen(host, port)[0])
     url = f"http://{LOOPBACK}:{server.port}"
     # One that took any free port is a second console. Links should still lead to the first.
     if console.public_url or port or not console.devices.address:

@@ -1,6 +1,7 @@
 """A hook's connection to the board: bare HTTP, or the client if the board is a database."""
 
 import json
+import os
 import socket
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -57,6 +58,9 @@ class Connection:
 def _over_http(url: str) -> Send:
     place = urlsplit(url)
     exchange = _over_tls(place) if place.scheme == "https" else partial(_over_socket, place)
+    names = f"{place.scheme}_proxy", "all_proxy"
+    if any(name.lower() in names for name in os.environ) and not config.is_loopback(url):
+        exchange = _through_a_proxy(place)
 
     def send(route: str, key: str, fields: dict[str, Any]) -> Any:
         method, path = route.split()
@@ -92,13 +96,26 @@ def _over_tls(place: SplitResult) -> Callable[[str, str, str, str], bytes]:
     return exchange
 
 
+def _through_a_proxy(place: SplitResult) -> Callable[[str, str, str, str], bytes]:
+    """As every other command does, so `NO_PROXY` and a proxy's password hold."""
+    import httpx
+
+    http = httpx.Client(base_url=f"{place.scheme}://{place.netloc}", timeout=None)
+
+    def exchange(method: str, target: str, key: str, body: str) -> bytes:
+        headers = {"Authorization": f"Bearer {key}"}
+        return http.request(method, target, content=body or None, headers=headers).content
+
+    return exchange
+
+
 def _in_process(flags: Mapping[str, Any]) -> tuple[Send, str]:
     from tallyboard.client.loading import operation_at
     from tallyboard.client.local import LocalTransport
     from tallyboard.core.settings import Settings
 
     transport = LocalTransport(Settings.load(**flags), operator=False)
-    transport.sweeper = lambda: None  # An agent is waiting.
+    transport.upkeep.is_on = False  # An agent is waiting.
 
     def send(route: str, key: str, fields: dict[str, Any]) -> Any:
         return transport.with_key(key).send(operation_at(route), fields, None).model_dump()

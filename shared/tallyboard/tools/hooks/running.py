@@ -20,7 +20,9 @@ EVENTS = {
 PRE_COMMIT = "pre-commit"
 FLAGS = ("--client", "--url", "--key", "--db", "--home")
 
+MAX_INPUT_BYTES = 32 << 20
 PATIENCE_SECONDS = 1.5
+COLD_PATIENCE_SECONDS = 8  # Over TLS, a function may have to start first.
 FILE_PATIENCE_SECONDS = 8  # A file is never down, and opening it means loading the whole board.
 
 
@@ -40,12 +42,17 @@ def run(name: str, label: str, flags: dict[str, Any], verbose: bool = False) -> 
         settings = read_settings(flags := flags | attempts_board())
         is_remote = settings.get("url") or "://" in settings["db"]
         patience = PATIENCE_SECONDS if is_remote else FILE_PATIENCE_SECONDS
+        if str(settings.get("url")).startswith("https:"):
+            patience = COLD_PATIENCE_SECONDS
         signal.setitimer(signal.ITIMER_REAL, 0 if verbose else patience)
         connection = Connection(settings, flags)
         if name == PRE_COMMIT:
             return _refuse_commit(Hook(connection, settings).pre_commit())
         usual_name, act = EVENTS[name]
-        event = Event(json.load(sys.stdin.buffer), usual_name)
+        if len(given := sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)) > MAX_INPUT_BYTES:
+            print(f"The hook's input is over {MAX_INPUT_BYTES >> 20} MiB.", file=sys.stderr)
+            return 0
+        event = Event(json.loads(given), usual_name)
         connection.act_as(session_name(label, event.session_id))
         if answer := act(Hook(connection, settings), event):
             print(json.dumps(answer), flush=True)

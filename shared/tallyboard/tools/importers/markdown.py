@@ -13,7 +13,7 @@ from tallyboard.fleet.backlogs.mirror import short_digest
 from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, criterion, uncommented
 
 OF_A_GROUP = "Every item under it is done."
-MAX_DEPTH = 30
+MAX_DEPTH, MAX_CHARACTERS = 30, 2_000_000
 State = Literal["open", "parked", "done", "dropped"]
 STATES: dict[str, State] = {
     **dict.fromkeys(("", "/", "☐", "⬜"), "open"),
@@ -206,6 +206,8 @@ class _Reader:
 
 
 def read(text: str) -> Backlog:
+    if len(text) > MAX_CHARACTERS:
+        raise malformed(1, f"a checklist can have {MAX_CHARACTERS:,} characters. Split it")
     if conflict := re.search(r"^<{7} ", text, re.MULTILINE):
         line = text.count("\n", 0, conflict.start()) + 1
         raise malformed(line, "this is a merge conflict. Resolve it first")

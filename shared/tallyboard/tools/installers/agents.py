@@ -40,6 +40,9 @@ HOOKS = {
     "gemini": ("write_file|replace", "SessionStart BeforeTool AfterTool SessionEnd"),
 }
 
+ENDING_SECONDS = {"codex": 3}
+"""It gives a session's end 1 s by default, which a cold function does not meet."""
+
 
 def files_of(client: str, project: Path | None) -> Files:
     """In a project's folder, or without one, the user's own."""
@@ -183,13 +186,16 @@ class Installation:
         for event, hook in ours.items():
             command = shlex.join(self.command("hook", hook))
             entry: dict[str, Any] = {"command": command}
+            if hook == "session-end" and self.client in ENDING_SECONDS:
+                entry["timeout"] = ENDING_SECONDS[self.client]
+            own = dict(entry)
             if self.client != "cursor":
                 entry = {"hooks": [{"type": "command", **entry}]}
             entry = ({"matcher": matcher} if event in edits else {}) | entry
             found = (each for group in hooks.get(event, []) for each in group.get("hooks", [group]))
             installed = [each for each in found if _OUR_HOOK.search(each.get("command", ""))]
             if on and installed:
-                installed[0]["command"] = command
+                installed[0].update(own | dict(installed[0]) | {"command": command})
             else:
                 hooks[event] = _without_ours(hooks.get(event, [])) + [entry] * on
             if not hooks[event]:
