@@ -1,8 +1,9 @@
 """Sweeping from a client that works straight on a database, where nothing else would.
 
-No call waits for it. A long-lived client sweeps in the background, and a command as it ends.
+No call waits for it. A long-lived client sweeps in the background, and any other as it ends.
 """
 
+import atexit
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +19,15 @@ SWEEP_SECONDS = 60
 LONG_LIVED_SECONDS = 10
 BUDGET_SECONDS = 0.3
 
+_unfinished: dict[str, "Upkeep"] = {}
+"""The latest for each database, since a program need not close its client."""
+
+
+@atexit.register
+def _finish_all() -> None:
+    for upkeep in list(_unfinished.values()):
+        upkeep.finish()
+
 
 @dataclass
 class Upkeep:
@@ -28,8 +38,14 @@ class Upkeep:
     _thread: threading.Thread | None = None
     _ended: bool = False
 
+    def begin(self) -> None:
+        """For a program that stays, and shows whether the sweep is running."""
+        if self.is_on:
+            self._sweep_in_haste(fully=False)
+
     def after_a_call(self, writes: bool) -> None:
         self._has_written |= writes
+        _unfinished[self.board.settings.db] = self
         is_running = self._thread and self._thread.is_alive()
         if self.is_on and not is_running and time.monotonic() >= self._next:
             self._next = time.monotonic() + SWEEP_SECONDS / 4
@@ -39,12 +55,17 @@ class Upkeep:
 
     def finish(self) -> None:
         was_ended, self._ended = self._ended, True
+        if _unfinished.get(self.board.settings.db) is self:
+            _unfinished.pop(self.board.settings.db, None)
         if self._thread:
             self._thread.join()
         if self.is_on and not was_ended:
-            hasty = Board(Store(self.board.store.driver, 1), self.board.settings)
-            end = time.monotonic() + BUDGET_SECONDS
-            self._sweep(hasty, self._has_written, lambda: time.monotonic() < end)
+            self._sweep_in_haste(self._has_written)
+
+    def _sweep_in_haste(self, fully: bool) -> None:
+        hasty = Board(Store(self.board.store.driver, 1), self.board.settings)
+        end = time.monotonic() + BUDGET_SECONDS
+        self._sweep(hasty, fully, lambda: time.monotonic() < end)
 
     def _sweep(self, board: Board, fully: bool, goes_on: Callable[[], bool]) -> None:
         if self._takes_the_turn(fully):

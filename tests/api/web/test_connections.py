@@ -1,5 +1,6 @@
 """No client can stall another."""
 
+import socket
 import threading
 from contextlib import suppress
 
@@ -69,3 +70,10 @@ def test_long_polls_hold_no_thread_and_leave_when_their_clients_hang_up(port, cl
     with kept.makefile("rb") as answer:
         assert b" 200 " in answer.readline()
         eventually(lambda: b"At last" in answer.read1())
+
+
+def test_client_that_closes_its_own_half_is_answered(port, cleanup):
+    [connection] = crowd(cleanup, port, [b"GET /healthz HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"])
+    connection.shutdown(socket.SHUT_WR)
+    with connection.makefile("rb") as answer:
+        assert b'"ok":true' in answer.read()

@@ -2,6 +2,8 @@ import csv
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from tallyboard.board.memory.contradictions import contradiction
 from tallyboard.board.upkeep.jobs import MEMORY_JOBS
 from tallyboard.board.upkeep.sweep import sweep
@@ -164,3 +166,11 @@ def test_later_sentences_of_unrelated_notes_are_no_conflict():
         "Export drops a row. The fix is in csv.py.",
     )
     assert contradiction(one, other) is None
+
+
+@pytest.mark.parametrize(("no", "yes"), [("cannot", "can"), ("weren't to", "were to")])
+def test_conflict_is_found_across_a_contraction(ada, no, yes):
+    for verb in no, yes:
+        ada.remember(f"Workers {verb} push to main.")
+        consolidate(ada)
+    assert len(ada.get("/v1/conflicts")["items"]) == 1

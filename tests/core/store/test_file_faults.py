@@ -4,6 +4,7 @@ import shlex
 import shutil
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -89,3 +90,17 @@ def test_no_sql_uses_the_json_arrow_which_sqlite_3_37_lacks():
     files = [*SOURCE.rglob("*.py"), *SOURCE.rglob("*.sql")]
     assert len(files) > 100
     assert [file.name for file in files if "->>" in file.read_text()] == []
+
+
+def test_server_that_is_stopped_leaves_everything_in_the_one_file(tmp_path):
+    with serving("--quiet") as server, Client(server.url, operator=True) as operator:
+        operator.post_task(title="Kept", draft=True)
+    shutil.copy(tmp_path / "home" / "board.db", "copy.db")
+    assert titles("--db", "copy.db") == ["Kept"]
+
+
+def test_program_that_never_closes_its_client_sweeps_as_it_ends(tmp_path):
+    program = "from tallyboard import Client; Client().post_task(title='Work', draft=True)"
+    subprocess.run([sys.executable, "-c", program], check=True)
+    with closing(sqlite3.connect(tmp_path / "home" / "board.db")) as database:
+        assert database.execute("SELECT count(*) FROM job_run").fetchone()[0]

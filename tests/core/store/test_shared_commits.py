@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -39,7 +40,7 @@ def together(driver, *batches):
         for batch in batches:
             outcomes.append(pool.submit(write, driver, *batch))
             eventually(lambda: len(sharing._waiting) == len(outcomes))
-        sharing._waiting.popleft().turn.set()
+        sharing._pass_on_a_lane()
     return outcomes, len(commits)
 
 
@@ -97,3 +98,21 @@ def test_statements_are_skipped_unless_their_condition_holds(driver, holds, kept
         assert stored(driver) == []
     send("INSERT INTO t VALUES (0)", "UPDATE t SET value = 2 WHERE value = 0")
     assert stored(driver) == kept
+
+
+@pytest.mark.parametrize("is_given_the_lane", [False, True])
+def test_writer_that_is_interrupted_leaves_the_lane_to_the_next(tmp_path, is_given_the_lane):
+    def interrupt(*_):
+        if is_given_the_lane:
+            driver._sharing._pass_on_a_lane()
+        raise KeyboardInterrupt
+
+    with closing(FileDriver(tmp_path / "board.db")) as driver:
+        write(driver, "CREATE TABLE t (value)")
+        driver._sharing._free = 0
+        with mock.patch("threading.Event.wait", interrupt), pytest.raises(KeyboardInterrupt):
+            write(driver, "INSERT INTO t VALUES (1)")
+        if not is_given_the_lane:
+            driver._sharing._pass_on_a_lane()
+        write(driver, "INSERT INTO t VALUES (2)", timeout=1)
+        assert stored(driver) == [2]

@@ -28,6 +28,7 @@ THREADS = 128  # Started only as they are needed.
 MAX_REQUEST_LINE = 32_768  # A note of 700 emoji is 8,400 bytes in a URL.
 MAX_HEADERS = 100
 ENDING_SECONDS = 5
+LINGER_SECONDS = 0.1
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Answered(NamedTuple):
 
 class Handler(web.RequestHandler):
     connections: Connections
+    is_being_answered = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -53,6 +55,17 @@ class Handler(web.RequestHandler):
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
         self.connections.hold(self, len(data))
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """It may only have ended its request. It gets an answer, unless that is to wait."""
+        asyncio.get_running_loop().call_later(LINGER_SECONDS, self._close_once_answered)
+        return True
+
+    def _close_once_answered(self) -> None:
+        if self.transport and self.is_being_answered:
+            self.eof_received()
+        elif self.transport:
+            self.transport.close()
 
     def abort(self) -> None:
         if self.transport:
@@ -126,9 +139,13 @@ class Gateway:
         connection: Any = request.protocol
         environ, context = self._environ(request, await _read_body(request)), Context()
 
-        def in_a_thread(function: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+        async def in_a_thread(function: Callable[..., T], *args: Any) -> T:
             self._connections.work_for(connection)
-            return asyncio.wrap_future(self._pool.submit(context.run, function, *args))
+            connection.is_being_answered = True
+            try:
+                return await asyncio.wrap_future(self._pool.submit(context.run, function, *args))
+            finally:
+                connection.is_being_answered = False
 
         try:
             status, headers, body = await in_a_thread(self._call, environ)

@@ -1,5 +1,6 @@
 """`tally serve`: the app in processes that gunicorn keeps running, with upkeep on a timer."""
 
+import atexit
 import os
 import socket
 import sys
@@ -57,6 +58,7 @@ def serve(
 
     def load() -> Flask:
         board = Board.open(settings)
+        atexit.register(board.close)  # Which moves a file's log into it.
         for job in sweep_quietly, *[back_up_if_due] * bool(settings.backups):
             threading.Thread(target=_keep_doing, args=[job, board], daemon=True).start()
         return create_app(board, operations(), loopback=is_loopback(url), log=log)

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
@@ -32,7 +33,7 @@ def _in_the_repository(scope: str) -> str:
 
 
 def _has_few_wildcards(scope: str) -> str:
-    """Each one multiplies the time that comparing takes, and a hook cannot wait."""
+    """Each one adds to the time that comparing takes, and a hook cannot wait."""
     if len(re.findall(r"\*+", scope)) > MAX_WILDCARDS:
         raise ValueError(f"must have at most {MAX_WILDCARDS} wildcards. Name a folder instead")
     return re.sub(r"\*{3,}", "**", scope)
@@ -74,24 +75,27 @@ def _segments_meet(one: str, other: str) -> bool:
     for pattern, name in (one, other), (other, one):
         if "*" not in name and "?" not in name:
             return fnmatchcase(name, pattern.replace("[", "[[]"))
-    return one == other or _meet(one, other, "*", lambda a, b: a == b or "?" in (a, b))
+    return _meet(one, other, "*", lambda a, b: a == b or "?" in (a, b))
 
 
 def _meet(
     one: Sequence[str], other: Sequence[str], any_run: str, match: Callable[[str, str], bool]
 ) -> bool:
-    """Whether some sequence fits both patterns: a walk over pairs of positions in them."""
-    seen, waiting = set(), [(0, 0)]
-    while waiting:
-        if (at := waiting.pop()) in seen:
-            continue
-        seen.add(at)
-        i, j = at
-        a, b = one[i] if i < len(one) else None, other[j] if j < len(other) else None
-        if a is None and b is None:
-            return True
-        if any_run in (a, b):  # The run ends here, or takes in the other side's next item.
-            waiting += [(i + 1, j)] * (a is not None) + [(i, j + 1)] * (b is not None)
-        elif a is not None and b is not None and match(a, b):
-            waiting.append((i + 1, j + 1))
-    return False
+    """Whether some sequence fits both patterns."""
+    if any_run in one and any_run in other:  # Each one's runs can take in the other's middle.
+        ends = zip(one, other, strict=False), zip(reversed(one), reversed(other), strict=False)
+        return all(match(*x) for end in ends for x in takewhile(lambda x: any_run not in x, end))
+    pattern, fixed = (one, other) if any_run in one else (other, one)
+    i = j = 0
+    again = None  # Where to go back to, so that the latest run takes in one more item.
+    while j < len(fixed):
+        if i < len(pattern) and pattern[i] == any_run:
+            again = i, j + 1
+            i += 1
+        elif i < len(pattern) and match(pattern[i], fixed[j]):
+            i, j = i + 1, j + 1
+        elif again:
+            i, j = again
+        else:
+            return False
+    return all(item == any_run for item in pattern[i:])

@@ -56,6 +56,7 @@ class Visited(Result):
 _IS_A_REPEAT = """EXISTS (
     SELECT 1 FROM note INDEXED BY note_by_visitor
     WHERE visitor = :visitor AND text = :text AND probe = :probe AND expires_at > @now
+        AND task IS NULL
 )"""
 REPEATED = (
     "This note is here already, and was not added again. Its reply will be at the `check_url` of "

@@ -35,7 +35,8 @@ OPPOSITES = {
     **{x: x[2:] for x in ("unsafe", "unsupported", "unstable", "unavailable", "insecure")},
 }
 _SAME = dict.fromkeys(("is", "are", "am"), "be") | {"has": "have", "enable": "enabled"}
-_VARYING = {*_SAME, *_SAME.values(), *OPPOSITES.values()}
+_CONTRACTED = "can could would was were had need might ought dare wo sha ai".split()
+_VARYING = {*_SAME, *_SAME.values(), *OPPOSITES.values(), *_CONTRACTED}
 _TOKEN = re.compile(r"[\w/~@$-](?:[\w/.:~@$-]*[\w/%+#])?|[=:]")
 _VALUE = re.compile(r".*[\d/_.].*")
 

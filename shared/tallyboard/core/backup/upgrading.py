@@ -2,6 +2,7 @@
 
 import fcntl
 import logging
+import shutil
 from pathlib import Path
 
 from tallyboard.core.errors import TallyError
@@ -33,5 +34,10 @@ def upgrade(store: Store, location: str) -> list[schema.Migration]:
 def _back_up(path: Path, backup: Path) -> None:
     from tallyboard.core.backup.exporting import export
 
-    export(str(path), None, backup)
+    drafts = path.with_name(f"{path.name}-upgrade-draft")
+    shutil.rmtree(drafts, ignore_errors=True)  # A process that was killed leaves one.
+    drafts.mkdir()
+    export(str(path), None, drafts / backup.name)
+    (drafts / backup.name).replace(backup)
+    drafts.rmdir()
     log.warning("The board is being upgraded. Its backup is %s", backup)

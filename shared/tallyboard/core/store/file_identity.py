@@ -4,9 +4,15 @@ SQLite finds its log by name. So a new file would be read through the old file's
 """
 
 import fcntl
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+SET_ASIDE = (
+    "%s is another file than the one that its log was written for, so that log is not used. "
+    "It is kept as %s, and holds the last writes to the earlier file."
+)
 
 
 def identity(path: Path) -> int | None:
@@ -37,7 +43,9 @@ def with_its_own_log(path: Path) -> Iterator[None]:
         note.seek(0)
         file_was, _, log_was = (noted := note.read().decode()).partition(" ")
         if log.exists() and log_was == str(identity(log)) and file_was != str(identity(path)):
-            log.replace(beside(path, "-wal.old"))
+            logging.getLogger(__name__).warning(
+                SET_ASIDE, path, log.replace(beside(path, "-wal.old"))
+            )
             beside(path, "-shm").unlink(missing_ok=True)
         yield
         with suppress(OSError):

@@ -18,6 +18,7 @@ class Write:
     statements: Sequence[Statement]
     turn: threading.Event = field(default_factory=threading.Event)
     outcome: Outcome | None = None
+    has_a_lane: bool = False
 
 
 class Sharing:
@@ -43,9 +44,8 @@ class Sharing:
             else:
                 self._waiting.append(own)
         if not has_a_lane:
-            if own.turn.wait(min(self._patience or timeout, timeout)) or not self._withdraw(own):
-                own.turn.wait()
-                has_a_lane = own.outcome is None
+            if self._wait(own, min(self._patience or timeout, timeout)):
+                has_a_lane = own.has_a_lane
             elif not self._patience:
                 raise StatementFailed("database is locked")
         if own.outcome is None:
@@ -53,6 +53,23 @@ class Sharing:
         if isinstance(own.outcome, BaseException):
             raise own.outcome
         return own.outcome or []
+
+    def _wait(self, own: Write, seconds: float) -> bool:
+        """Returns whether it was given a lane or an outcome in time."""
+        try:
+            return own.turn.wait(seconds) or (not self._withdraw(own) and own.turn.wait())
+        except BaseException:  # Such as Ctrl-C, which must not take a lane with it.
+            if not self._withdraw(own) and own.has_a_lane:
+                self._pass_on_a_lane()
+            raise
+
+    def _pass_on_a_lane(self) -> None:
+        with self._lock:
+            if self._waiting:
+                (first := self._waiting.popleft()).has_a_lane = True
+                first.turn.set()
+            else:
+                self._free += 1
 
     def _withdraw(self, own: Write) -> bool:
         with self._lock:
@@ -70,11 +87,8 @@ class Sharing:
             outcomes = self._commit(batches, timeout)
         except BaseException as error:
             outcomes = [error] * len(writes)
-        with self._lock:
-            if has_a_lane and self._waiting:
-                self._waiting.popleft().turn.set()
-            else:
-                self._free += has_a_lane
+        if has_a_lane:
+            self._pass_on_a_lane()
         # Even a refusal has waited for the commit, since it can rest on a write before it.
         for write, outcome in zip(writes, outcomes, strict=True):
             write.outcome = outcome

@@ -67,6 +67,9 @@ def _read(source: str, data: bytes) -> Backlog:
     text = decode(data)
     try:
         return READERS[source](text)
+    except MemoryError:
+        message = "One record of this file is too large to read. Export the issues in parts."
+        raise TallyError("TOO_LONG", message) from None
     except TallyError:
         formats.refuse_another_format(source, text)
         raise

@@ -12,6 +12,7 @@ from werkzeug.exceptions import HTTPException
 
 from tallyboard.api.web.gateway import Gateway
 from tallyboard.api.web.server import listen
+from tallyboard.client.binding import connection_of
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import MAX_REQUEST_BYTES
 from tallyboard.core.terminal import inert
@@ -45,6 +46,8 @@ SUBJECTS = (
 
 
 def create_console(console: Console) -> Flask:
+    if upkeep := getattr(connection_of(console.person.client).transport, "upkeep", None):
+        upkeep.begin()
     app = Flask(__name__)
     limit = 3 * MAX_REQUEST_BYTES  # A form is percent-encoded.
     app.config.update(
