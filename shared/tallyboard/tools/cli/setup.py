@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tallyboard.client.git import locate
+from tallyboard.client.git import common_dir, locate
 from tallyboard.client.keyring import SavedKey
 from tallyboard.core import config
 from tallyboard.core.errors import TallyError
@@ -37,6 +37,7 @@ TO_TRUST = {
 @click.argument("client", type=click.Choice(list(HOOKS)))
 @click.option("--hooks", is_flag=True, help="Add the brief, the pre-edit check and the clean-up.")
 @click.option("--instructions", is_flag=True, help="Add a section to the agent's instructions.")
+@click.option("--full/--short", default=None, help="Whether that section teaches recording too.")
 @click.option("--skill", is_flag=True, help="Add the triage skill.")
 @click.option("--git-hook", is_flag=True, help="Refuse commits under another's exclusive claim.")
 @click.option("--all", "everything", is_flag=True, help="Hooks, instructions and the skill.")
@@ -44,18 +45,30 @@ TO_TRUST = {
 @click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
 @click.option("--uninstall", is_flag=True, help="Remove the parts that are named, or else all.")
 def setup_command(
-    client: str, everything: bool, user: bool, dry_run: bool, uninstall: bool, **parts: bool
+    client: str,
+    everything: bool,
+    user: bool,
+    dry_run: bool,
+    uninstall: bool,
+    full: bool | None,
+    **parts: bool,
 ) -> None:
     """Register the MCP server with a coding agent, and check that it connects.
 
     It merges into the agent's files, puts nothing personal in shared ones, and is safe to repeat.
     """
     settings, edits, root = load_settings(), Edits(), locate(".")[1]
+    parts["instructions"] |= full is not None
+    if not user and (root or Path.cwd()).resolve() == Path.home().resolve():
+        raise click.UsageError(
+            "The agent's files in your home folder are for all your projects. Run this in a "
+            "project's own repository, or add --user."
+        )
     if not uninstall:
         _require_a_lasting_database(settings)
     files = files_of(client, None if user else root or Path.cwd())
     flags = board_flags(settings, connection_flags())
-    installation = Installation(client, files, program(portable=not user), flags, edits)
+    installation = Installation(client, files, program(portable=not user), flags, edits, full)
     if root and not user and not uninstall:
         installation = installation.for_a_team(root)
     removes_all = uninstall and (everything or not any(parts.values()))
@@ -81,6 +94,8 @@ def setup_command(
         installation.git_hook(not uninstall, root)
     if root and removes_all and not user and not others:
         edits.set_text(launcher_in(root), "")
+    if not user:
+        _keep_to_the_project(edits, root, uninstall)
 
     for path in edits.changed():
         outline = f"\n{edits.outline(path)}" * dry_run
@@ -95,6 +110,23 @@ def setup_command(
         if wanted["hooks"]:
             _check_hooks(installation, settings)
         click.echo(f"Connected. {'Restart the agent.' if user else TO_TRUST[client]}")
+
+
+def _keep_to_the_project(edits: Edits, root: Path | None, uninstall: bool) -> None:
+    """A link, or git's `core.hooksPath`, can lead to a file that other projects use."""
+    own = [(root or Path.cwd()).resolve()]
+    if root:
+        git_dir = common_dir(root)
+        own.append(git_dir.parent if git_dir.name == ".git" else git_dir)
+    for path in edits.changed():
+        if any(map(path.is_relative_to, own)):
+            continue
+        outside = f"{path} is outside this project, and others may use it."
+        if not uninstall:
+            step = "Leave out the part that goes there, or add --user to set up all your projects."
+            raise TallyError("CONFLICT", f"Nothing was changed. {outside} {step}")
+        edits.leave(path)
+        say(f"{outside} It stays as it is, unless you add --user.")
 
 
 def _require_a_lasting_database(settings: Settings) -> None:

@@ -13,6 +13,7 @@ from tallyboard.client.git import git
 from tallyboard.core.config import ATTEMPT_VARIABLE
 from tallyboard.core.errors import TallyError
 from tallyboard.tools.installers.edits import Edits, Table
+from tallyboard.tools.installers.git_hook import set_guard
 from tallyboard.tools.installers.program import LAUNCHER, launcher_script, through_launcher
 
 SERVER = "tallyboard"
@@ -20,7 +21,6 @@ TEMPLATES = Path(__file__).with_name("templates")
 CURSOR_RULE = "---\ndescription: Working with the team's Tallyboard\nalwaysApply: true\n---\n"
 USERS_FLAGS = ("--tools", "--project", "--session")
 WORKSPACE = "${workspaceFolder}"
-SHELL = "#!/bin/sh\n"
 
 _OUR_HOOK = re.compile(r"tally(board)?'? hook (session-start|pre-edit|session-end)\b")
 
@@ -79,6 +79,8 @@ class Installation:
     flags: list[str]
     """Those that name the board."""
     edits: Edits
+    full: bool | None = None
+    """Whether the instructions have their fuller section. None keeps them as they are."""
 
     def command(self, *words: str) -> list[str]:
         return [*self.program, *words, "--client", self.client, *self.flags]
@@ -117,8 +119,12 @@ class Installation:
         return [each for each in files if SERVER in self.edits.text(each.servers)]
 
     def instructions(self, on: bool) -> None:
-        text = (TEMPLATES / "instructions.md").read_text() if on else None
-        if not (path := self.files.instructions):
+        path, fuller = self.files.instructions, (TEMPLATES / "learning.md").read_text()
+        has_it = path and fuller.partition("\n")[0] in self.edits.text(path)
+        is_full = has_it if self.full is None else self.full
+        text = (TEMPLATES / "instructions.md").read_text() + (f"\n{fuller}" if is_full else "")
+        text *= on
+        if not path:
             if on:
                 raise TallyError("INVALID_BODY", "Cursor has no file of user rules. Drop --user.")
         elif self.client == "cursor":
@@ -131,20 +137,8 @@ class Installation:
         self.edits.set_text(path, (TEMPLATES / "triage.md").read_text() * on)
 
     def git_hook(self, on: bool, root: Path) -> None:
-        path = (root / git(root, "rev-parse", "--git-path", "hooks/pre-commit")).resolve()
-        if on:
-            script = self.edits.text(path) or SHELL
-            if not re.match(r"#!.*\b(ba|da|z)?sh\b", script):
-                message = f"{path} is not a shell script. Make it run `tally hook pre-commit`."
-                raise TallyError("CONFLICT", message)
-            self.edits.set_text(path, script)
-            self.edits.executable.add(path)
-        # At the top, since a script can end in `exec`. Only a refusal is 1: a missing tally is 127.
-        command = shlex.join([*self.program, "hook", "pre-commit", *self.flags])
-        guard = f"{command} || [ $? -ne 1 ] || exit 1"
-        self.edits.set_section(path, "# {}", guard if on else None, at_top=True)
-        if self.edits.text(path) == SHELL:
-            self.edits.set_text(path, "")
+        command = [*self.program, "hook", "pre-commit", *self.flags]
+        set_guard(self.edits, root, command if on else None)
 
     def _set_server(self, on: bool, table: Table) -> None:
         name = "mcp_servers" if self.client == "codex" else "mcpServers"

@@ -70,13 +70,16 @@ class Edits:
             raise TallyError("CONFLICT", f"{path} has only one of our two markers. Remove it.")
         elif section and at_top:
             first, _, rest = text.partition("\n")
-            text = f"{first}\n{section}{rest}"
+            text = f"{first}\n{section}{rest}" if first.startswith("#!") else section + text
         elif section:
             text += "\n" * bool(text) + section
         self.set_text(path, text)
 
     def changed(self) -> list[Path]:
         return [path for path, text in self._after.items() if text != self._before[path]]
+
+    def leave(self, path: Path) -> None:
+        self._after[path] = self._before[path]
 
     def outline(self, path: Path) -> str:
         """The lines that change, and no others: their neighbours can be someone's keys."""
