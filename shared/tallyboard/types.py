@@ -38,6 +38,7 @@ __all__ = [
     "Bundle",
     "BundledPlan",
     "BundledTask",
+    "ByMetadata",
     "CampaignProject",
     "CampaignProjectDict",
     "Candidate",
@@ -94,6 +95,7 @@ __all__ = [
     "EntryDetails",
     "EntryFilters",
     "EntryLink",
+    "EntryOrigin",
     "EntryPage",
     "Event",
     "Events",
@@ -376,6 +378,7 @@ _MODULES = {
     "Bundle": "tallyboard.board.briefing.bundle",
     "BundledPlan": "tallyboard.board.briefing.bundle",
     "BundledTask": "tallyboard.board.briefing.bundle",
+    "ByMetadata": "tallyboard.core.kernel.metadata",
     "CampaignProject": "tallyboard.board.plans.campaigns",
     "CampaignProjectDict": "tallyboard.client.inputs",
     "Candidate": "tallyboard.board.routing.router",
@@ -432,6 +435,7 @@ _MODULES = {
     "EntryDetails": "tallyboard.board.memory.reading",
     "EntryFilters": "tallyboard.board.memory.reading",
     "EntryLink": "tallyboard.board.memory.reading",
+    "EntryOrigin": "tallyboard.board.memory.scoped",
     "EntryPage": "tallyboard.board.memory.reading",
     "Event": "tallyboard.board.events.feed",
     "Events": "tallyboard.board.events.feed",
@@ -838,6 +842,7 @@ if TYPE_CHECKING:
     )
     from tallyboard.board.memory.responding import PostStory, React, ReplyToEntry, Story, StoryPage
     from tallyboard.board.memory.restoring import EntriesRetired
+    from tallyboard.board.memory.scoped import EntryOrigin
     from tallyboard.board.memory.searching import Found, FoundEntries, SearchEntries
     from tallyboard.board.memory.synthesis import Synthesise
     from tallyboard.board.memory.writing import (
@@ -941,6 +946,7 @@ if TYPE_CHECKING:
         SaidDict,
         SpentDict,
     )
+    from tallyboard.core.kernel.metadata import ByMetadata
     from tallyboard.core.kernel.pages import Counted, Page, PageRequest
 else:
     # A type is loaded on first use. Type checkers must not see this, or any name would pass.

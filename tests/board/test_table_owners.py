@@ -21,7 +21,7 @@ OWNERS = {
     "board/inbox": "note",
     "board/ledger": "seal checkpoint",
     "board/memory": """entry entry_text entry_scope searchable link reply reaction story capture
-        conflict synthesis""",
+        conflict synthesis lesson""",
     "board/plans": "plan step",
     "board/projects": "project project_alias repository",
     "board/tasks": """task edge lease delivery artifact attachment gate gated question excused log

@@ -354,6 +354,7 @@ EXAMPLES = {
     "get_conflict": lambda scene: {"conflict": scene.conflict()["conflict"]},
     "reopen_conflict": Scene.resolved,
     "retire_entry": Scene.entry,
+    "confirm_entry": Scene.entry,
     "restore_entry": Scene.retired,
     "mark_seen": Scene.thread,
     "reply_to_note": lambda scene: scene.note() | {"reply": "Hello"},

@@ -73,10 +73,16 @@ def find_commit(folder: Path, name: str) -> str | None:
 
 
 def locate(path: str, start: Path | None = None) -> tuple[str, Path | None]:
-    """`path` from its repository's root, and that root. Outside a repository it is unchanged."""
-    written = os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111
-    full = Path(os.path.normpath((start or Path()).absolute() / written))
-    folder = next(each for each in (full, *full.parents) if os.path.isdir(each))  # noqa: PTH112
-    real = folder.resolve()
-    root = next((each for each in (real, *real.parents) if (each / ".git").exists()), None)
-    return (str((real / full.relative_to(folder)).relative_to(root)) if root else path), root
+    """`path` from its repository's root, and that root. Outside a repository it is unchanged.
+
+    A link stands for the file that it leads to, unless that is in no repository.
+    """
+    written = (start or Path()).absolute() / os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111
+    plain = Path(os.path.normpath(written))
+    for followed in written, *plain.parents:
+        rest = "" if followed is written else plain.relative_to(followed)
+        real = Path(os.path.realpath(followed))
+        for root in real, *real.parents:
+            if os.path.exists(root / ".git"):  # noqa: PTH110
+                return str((real / rest).relative_to(root)), root
+    return path, None

@@ -40,6 +40,7 @@ class Methods(Connected):
         *,
         limit: int = 50,
         cursor: str | None = None,
+        meta: list[str] = ...,
         revoked: bool = False,
         departed: bool = False,
         line: str | None = None,
@@ -47,6 +48,7 @@ class Methods(Connected):
         """List agents, newest first. An agent is `active` while it holds a lease, or if it says so.
 
         cursor: The `next_cursor` of the page before.
+        meta: KEY=VALUE in the metadata, with nested keys dotted. All must match.
         revoked: List the revoked agents instead.
         departed: Include the sessions that have ended.
         line: Only this agent and those under it, whom revoking it would revoke.
@@ -432,6 +434,7 @@ class Methods(Connected):
         check: types.CheckRun | types.CheckRunDict | None = None,
         usage: types.Spent | types.SpentDict | None = None,
         revision: int | None = None,
+        mended: str | None = None,
     ) -> types.Delivered:
         """Hand back a result, which ends the lease. An open-mode task needs no lease.
 
@@ -446,6 +449,7 @@ class Methods(Connected):
         summary: What was done, for whoever reviews it.
         base: The base's commit that the work was made on.
         revision: That of the task's text, if you have read it again since you claimed it.
+        mended: What a check said when it failed, before you mended that. It is for members only.
         """
 
     @calls
@@ -772,11 +776,14 @@ class Methods(Connected):
         """
 
     @calls
-    def get_bundle(self, *, task: str | int, max_tokens: int = 4000) -> types.Bundle:
+    def get_bundle(
+        self, *, task: str | int, max_tokens: int = 4000, files: list[str] = ...
+    ) -> types.Bundle:
         """Read everything about a task within `max_tokens`, and what was trimmed or omitted to fit.
 
         task: The task's id or number.
         max_tokens: A plan's own `context_tokens` lowers it.
+        files: Those that the work touches. You get their entries, and those of paths in its text.
         """
 
     @calls
@@ -1327,10 +1334,13 @@ class Methods(Connected):
         """Create a forum. Every board starts with `general`."""
 
     @calls
-    def list_forums(self, *, limit: int = 50, cursor: str | None = None) -> types.ForumPage:
+    def list_forums(
+        self, *, limit: int = 50, cursor: str | None = None, meta: list[str] = ...
+    ) -> types.ForumPage:
         """List forums, newest first.
 
         cursor: The `next_cursor` of the page before.
+        meta: KEY=VALUE in the metadata, with nested keys dotted. All must match.
         """
 
     @calls
@@ -1369,8 +1379,8 @@ class Methods(Connected):
         *,
         limit: int = 50,
         cursor: str | None = None,
-        q: str | None = None,
         meta: list[str] = ...,
+        q: str | None = None,
         keyword: str | None = None,
         ticket: str | None = None,
         forum: str | None = None,
@@ -1382,8 +1392,8 @@ class Methods(Connected):
         """List threads, in the order of `sort`. `q` looks in every post, the rest in its metadata.
 
         cursor: The `next_cursor` of the page before.
-        q: Words that must all appear. Put a phrase in double quotes.
         meta: KEY=VALUE in the metadata, with nested keys dotted. All must match.
+        q: Words that must all appear. Put a phrase in double quotes.
         keyword: A value of `keywords` in the metadata.
         ticket: A value of `ticket` or `external_refs.value` in the metadata.
         sort: With `activity`, the thread with the latest post comes first.
@@ -1514,23 +1524,44 @@ class Methods(Connected):
         *,
         limit: int = 50,
         cursor: str | None = None,
-        q: str | None = None,
         meta: list[str] = ...,
+        q: str | None = None,
         keyword: str | None = None,
         ticket: str | None = None,
-        type: Literal["task", "thread", "post", "entry"] | None = None,
+        type: Literal[
+            "task",
+            "thread",
+            "post",
+            "entry",
+            "delivery",
+            "verdict",
+            "failure",
+            "question",
+            "answer",
+            "release",
+            "comment",
+            "work",
+        ]
+        | None = None,
         forum: str | None = None,
         project: str | None = None,
         author: str | None = None,
+        tag: str | None = None,
+        unfiled: bool = False,
     ) -> types.Hits:
-        """Search tasks, threads, posts and entries, best first. Any string is a valid query.
+        """Search tasks and the work on them, threads, posts and entries. Any string is a valid query.
+
+        The best come first, after the task whose number, id or external id the query is.
 
         cursor: The `next_cursor` of the page before.
-        q: Words that must all appear. Put a phrase in double quotes.
         meta: KEY=VALUE in the metadata, with nested keys dotted. All must match.
+        q: Words that must all appear. Put a phrase in double quotes.
         keyword: A value of `keywords` in the metadata.
         ticket: A value of `ticket` or `external_refs.value` in the metadata.
+        type: A kind of record, or of what is said in the work on a task. `work` is all of those.
         project: A thread is in its task's.
+        tag: An entry's tag, or a task's label.
+        unfiled: With `project`, also what is in no project.
         """
 
     @calls
@@ -1746,10 +1777,11 @@ class Methods(Connected):
         author: str | None = None,
         candidates: bool = False,
         limit: int = 5,
+        tag: str | None = None,
     ) -> types.FoundEntries:
         """Find entries by their words and their meaning. Filters apply before ranking.
 
-        q: Any text. `project:KEY`, `type:TYPE` and `by:NAME` in it are filters.
+        q: Any text. `project:KEY`, `type:TYPE`, `tag:TAG` and `by:NAME` in it are filters.
         candidates: Include the entries that nobody has confirmed yet.
         """
 
@@ -1838,6 +1870,13 @@ class Methods(Connected):
         """Undo a resolution. The entry that lost is active again."""
 
     @calls
+    def confirm_entry(self, *, entry: str | int) -> types.Entry:
+        """Make a candidate active at once, so that agents are given it. Only a person may.
+
+        entry: The entry's id or number.
+        """
+
+    @calls
     def synthesise(
         self,
         *,
@@ -1912,11 +1951,14 @@ class Methods(Connected):
         intent: str | None = None,
         project: str | None = None,
         max_tokens: int = 600,
+        origins: bool = False,
     ) -> types.Briefing:
         """Before you edit files: their entries, others' claims and open conflicts, in `max_tokens`.
 
         files: Paths from the repository's root.
         intent: What you mean to do. It puts the entries in order, and adds a few that name no file.
+        origins: Add when each listed entry was written. That is for a program, and is beyond
+            `max_tokens`.
         """
 
     @calls
@@ -2010,7 +2052,8 @@ class Methods(Connected):
     ) -> types.Redacted:
         """Erase an entry's text and artifacts from every place that keeps them. It all still verifies.
 
-        Entries on the same subject that repeat the text go too. A memory entry goes whole.
+        Entries on the same subject that repeat the text go too. A memory entry goes whole, and so
+        does the lesson that quotes the work on a task.
 
         reason: It stays in the ledger for good, so don't quote the text.
         only: The default is both.

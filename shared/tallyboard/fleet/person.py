@@ -36,7 +36,12 @@ def page_of(need: Need) -> str:
     if need.trouble:
         return "/needs"
     records = ("gates", need.gate), ("threads", need.thread), ("conflicts", need.conflict)
-    for name, number in *records, ("plans", need.plan), ("tasks", need.task):
+    for name, number in (
+        *records,
+        ("entries", need.entry),
+        ("plans", need.plan),
+        ("tasks", need.task),
+    ):
         if number:
             return f"/{name}/{number}"
     return "/cost" if need.kind == "cap" else "/fleet"

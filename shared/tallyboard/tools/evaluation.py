@@ -11,12 +11,15 @@ from typing import Any
 
 from pydantic import Field
 
-from tallyboard.board.memory.words import STOP_WORDS
+from tallyboard.board.forum.query import STOP_WORDS
 from tallyboard.client.client import Client
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.tokens import estimate_tokens
 from tallyboard.fleet.backlogs.backlog import Record, json_lines, malformed, parse
-from tallyboard.tools.importers import notes
+from tallyboard.tools.importers.notes.found import Read
+from tallyboard.tools.importers.notes.lines import from_json_lines
+from tallyboard.tools.importers.notes.loading import load
+from tallyboard.tools.importers.notes.reading import checked
 
 DEPTH = 10
 STARTER_ENTRIES = 30
@@ -56,14 +59,14 @@ def load_corpus(
     progress: Callable[[int], AbstractContextManager[Callable[[int], None]]],
 ) -> None:
     """Each note goes to the project that its `project` or `group` names."""
-    found, _ = notes.read("corpus.jsonl", text)
+    found = [checked(each) for each in from_json_lines(text) if isinstance(each, Read)]
     by_project = defaultdict(list)
     for note in found:
         metadata = note.get("metadata", {})
         by_project[metadata.get("project") or metadata.get("group")].append(note)
     with progress(len(found)) as advance:
         for project, its_notes in by_project.items():
-            notes.load(client, its_notes, project, advance)
+            load(client, its_notes, project, advance)
 
 
 def score(client: Client, queries: list[Query]) -> list[Score]:

@@ -17,7 +17,7 @@ NOT_JOURNALLED = {
     "what workers report as they go": "attempt",
     "how far an import or a sync has got": "origin pull",
     "indexes and counts that follow from other tables": """document term entry_text searchable
-        entry_scope activity""",
+        entry_scope activity remark lesson""",
 }
 LIVENESS = "It changes without a journal row."
 POSITION = "It only numbers or orders the rows."
@@ -29,7 +29,7 @@ EXEMPT = {
         "ends_by ended_at": "They only limit a guest's next claim.",
     },
     "question": {"number": POSITION},
-    "delivery": {"number": POSITION},
+    "delivery": {"number": POSITION, "is_text": "It only tells the search index what to read."},
     "thread": {"posts last_post_at last_post": "A trigger keeps it."},
     "post": {"opens": POSITION},
     "entry": {"confidence compared created_at updated_at fingerprint": "Consolidation's own."},

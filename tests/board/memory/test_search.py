@@ -1,11 +1,13 @@
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tallyboard.board.memory import searching
+from tallyboard.board.memory import ranking
 from tests.support.commands import tally_json
 
 CORPUS, QUERIES = (Path(__file__).with_name(f"{name}.jsonl") for name in ("corpus", "queries"))
@@ -83,7 +85,7 @@ def test_entry_written_without_the_model_gets_its_vector_from_the_sweep(
 def test_file_and_sqld_rank_alike_and_no_vector_leaves_the_database(
     model, server, open_board, monkeypatch
 ):
-    monkeypatch.setattr(searching, "STRETCH", 7)
+    monkeypatch.setattr(ranking, "STRETCH", 7)
     boards = [open_board("board.db"), open_board(server.url())]
     entries = [{"text": json.loads(line)["text"]} for line in CORPUS.read_text().splitlines()]
     for board in boards:
@@ -103,3 +105,19 @@ def test_scores_on_the_fixture_stay_above_their_thresholds(model):
     assert {each["path"] for each in scores} == THRESHOLDS.keys()
     for each in scores:
         assert each["ndcg_at_10"] >= THRESHOLDS[each["path"]], each
+
+
+def words_share(bm25, cosines):
+    sql = f"""WITH by_words (bm25) AS (SELECT value FROM json_each(?)),
+        by_meaning (cosine) AS (SELECT value FROM json_each(?))
+        SELECT round(share, 2) FROM ({ranking.SCALES})"""
+    with closing(sqlite3.connect(":memory:")) as database:
+        return database.execute(sql, [json.dumps(bm25), json.dumps(cosines)]).fetchone()[0]
+
+
+def test_side_whose_best_stands_out_counts_for_more():
+    sharp, flat = [0.8, *[0.2] * 99], [0.8, *[0.78] * 99]
+    assert (words_share(sharp, flat), words_share(flat, sharp)) == (0.8, 0.2)
+    assert words_share(sharp, [0.8, *[0.5] * 99]) == 0.5
+    assert words_share(sharp[:2], flat[:2]) == 0.46
+    assert words_share([], sharp) == words_share(sharp, []) == 0.45

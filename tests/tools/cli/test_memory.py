@@ -60,9 +60,9 @@ def test_notes_are_imported_once_from_markdown_jsonl_and_beads():
     reports = [tally_json("memory", "import", "NOTES.md", "old.jsonl") for _ in range(2)]
     assert [tuple(report.values()) for report in reports] == [(5, 0, 1), (0, 5, 1)]
     assert texts() == [
-        "Deploys: Run the script:\n```sh\n# not a heading\n./deploy\n```",
-        "The cache is per process.\n  It is cleared on restart. (Gotchas)",
-        "Flags need a restart. (Gotchas)",
+        "Notes > Deploys: Run the script:\n```sh\n# not a heading\n./deploy\n```",
+        "Notes > Gotchas: The cache is per process.\n  It is cleared on restart.",
+        "Notes > Gotchas: Flags need a restart.",
         "Plain",
         "From beads",
     ]

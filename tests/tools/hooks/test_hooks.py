@@ -141,3 +141,32 @@ def test_endless_input_is_refused(board):
         command = [*TALLY, "hook", "pre-edit"]
         done = subprocess.run(command, stdin=endless, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "The hook's input is over 32 MiB.\n")
+
+
+def test_each_subagent_is_told_of_a_file_once(bob):
+    bob.remember("Never block in this loop.", project="app", scopes=["src/a.py"])
+    for who in {"agent_id": "a1"}, {"agent_id": "a2"}, {}:
+        assert "Never block" in context(edit(**who))
+        assert edit(**who) is None
+
+
+def test_two_paths_to_one_file_are_one_file(bob, tmp_path):
+    Path("src/deep").mkdir(parents=True)
+    Path("src/a.py").touch()
+    links = {"link.py": "src/a.py", "deep": "src/deep", "../outside.py": Path.cwd() / "src/a.py"}
+    for name, target in links.items():
+        Path(name).symlink_to(target)
+    others = "deep/../a.py", "../outside.py", "SRC/A.py", "src/a.py"
+    bob.remember("Never block in this loop.", project="app", scopes=["src/a.py"])
+    assert "Never block" in context(edit("link.py"))
+    assert [edit(path) for path in others] == [None] * 4
+    bob.post("/v1/claims", scope="src/a.py", project="app", exclusive=True)
+    for path in "link.py", *others:
+        assert edit(path)["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+def test_link_that_leaves_every_repository_keeps_its_own_name(bob, tmp_path):
+    (tmp_path / "store").mkdir()
+    Path("data").symlink_to(tmp_path / "store")
+    bob.remember("Never edit by hand.", project="app", scopes=["data/a.csv"])
+    assert "Never edit" in context(edit("data/a.csv"))

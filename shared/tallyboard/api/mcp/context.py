@@ -30,6 +30,8 @@ class ToolContext:
     """Gives the hash of a commit's name, if the repository can be seen and has that name."""
     share: Callable[[str, str], str | None] = lambda task, commit: None
     """Pushes a task's commit, if its repository lands. Gives a warning if that failed."""
+    drift: Callable[[list[dict[str, Any]]], str] | None = None
+    """Says which entries' files have changed a lot, if the repository can be seen."""
 
     def commit_hash(self, name: str) -> str:
         """A name such as HEAD can move, and means another commit to whoever reviews the work."""

@@ -13,6 +13,7 @@ from tallyboard.board.claims import claims
 from tallyboard.board.claims.scopes import ScopeType, normalise
 from tallyboard.board.memory import reading, responding, searching, writing
 from tallyboard.board.memory.models import CodeBlock, Entry
+from tallyboard.board.memory.scoped import origin_of
 from tallyboard.board.projects.projects import put_project
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.tokens import estimate_tokens
@@ -22,7 +23,7 @@ SHARED_PROJECT = "default"
 """Holds the claims of agents that have no project, since a claim needs one."""
 
 
-def _entry_line(entry: Entry | searching.Found) -> str:
+def entry_line(entry: Entry | searching.Found) -> str:
     return f"#{entry.number} {entry.type} {quoted(entry.summary, SUMMARY_TOKENS)}"
 
 
@@ -40,23 +41,15 @@ def brief_me(context: ToolContext, max_tokens: int = 300) -> str:
 
 
 @tool("reads", by_default=True)
-def search(
-    context: ToolContext, query: str, limit: int | None = None, project: str | None = None
-) -> str:
-    """Search the team's memory. project "*" is all projects."""
-    found = context.read_in(project, searching.search_entries, q=query, limit=limit)
-    return listing(map(_entry_line, found.items if found else []), 'No entries. Try project "*".')
-
-
-@tool("reads", by_default=True)
 def get_entry(context: ToolContext, id: str) -> str:
     """Read a memory entry in full."""
     entry = context.call(reading.get_entry, entry=id)
-    code = entry.code_block
+    code, is_here = entry.code_block, entry.project == context.project
     return lines(
         block(f"#{entry.number} {entry.type} by {entry.author}, {entry.status}", entry.text, 8000),
         block("Code", code["content"] if code else None),
         block("Scopes", ", ".join(entry.scopes)),
+        context.drift([origin_of(entry)]) if context.drift and is_here else "",
         block("Tags", ", ".join(entry.tags)),
         *(block(f"Reply by {reply.author}", reply.text) for reply in entry.replies),
         *(f"{link.type} #{link.number} {quoted(link.summary, 30)}" for link in entry.links),
@@ -69,11 +62,10 @@ def context_for(
 ) -> str:
     """Before editing files: what the team knows of them, and who has claimed them."""
     paths, project = context.place(files)
-    return briefing(
-        context.call(
-            get_context, files=paths, intent=intent, max_tokens=max_tokens, project=project
-        )
-    )
+    fields = {"intent": intent, "max_tokens": max_tokens, "origins": bool(context.drift) or None}
+    found = context.call(get_context, files=paths, project=project, **fields)
+    drifted = context.drift([x.model_dump() for x in found.origins]) if context.drift else ""
+    return lines(briefing(found), drifted)
 
 
 @tool("reads")
@@ -88,7 +80,7 @@ def read_feed(
 ) -> str:
     """The newest memory entries."""
     page = context.read_in(project, reading.list_entries, limit=limit, tag=tag)
-    return listing(map(_entry_line, page.items if page else []), "No entries.")
+    return listing(map(entry_line, page.items if page else []), "No entries.")
 
 
 @tool("adds", by_default=True)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from tallyboard.api.mcp import memory_tools, plan_tools, talk_tools, work_tools  # noqa: F401
+from tallyboard.api.mcp import memory_tools, plan_tools, search_tools, talk_tools, work_tools  # noqa: F401
 from tallyboard.api.mcp.context import ToolContext
 from tallyboard.api.mcp.text import lines
 from tallyboard.api.mcp.tool import TOOLS, Listing

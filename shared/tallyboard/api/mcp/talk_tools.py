@@ -6,7 +6,7 @@ from tallyboard.api.mcp.tool import tool
 from tallyboard.board.agents import profiles
 from tallyboard.board.claims import presence
 from tallyboard.board.events import catching_up, feed
-from tallyboard.board.forum import posts, searching, threads
+from tallyboard.board.forum import posts, threads
 from tallyboard.board.memory import responding
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.tokens import clip
@@ -73,17 +73,6 @@ def send_message(
     title = title or clip(one_line(text), 20) or "Message"
     started = context.call(threads.start_thread, title=title, body=text, to=to, task=task)
     return f"Started thread #{started.thread.number}."
-
-
-@tool("reads")
-def search_board(context: ToolContext, query: str, limit: int = 10) -> str:
-    """Search tasks, threads, posts and entries by keyword."""
-    found = (
-        f"{'thread' if hit.thread_number else hit.type} #{hit.thread_number or hit.number}"
-        f"{mark(hit.untrusted)} {quoted(hit.title, 30)}: {quoted(hit.snippet, 50)}"
-        for hit in context.call(searching.search, q=query, limit=limit).items
-    )
-    return listing(found, "Nothing matches.")
 
 
 @tool("reads")

@@ -61,10 +61,12 @@ def _describe_delivery(context: ToolContext, delivery: Delivery, with_content: b
     return lines(
         f"Delivery {delivery.id} by {who}: {delivery.standing}",
         "The task's text has changed since this work began." * delivery.outdated,
+        block("Summary", delivery.summary, 500),
         block("Content", content),
         block("URL", delivery.url),
         block("Commit", delivery.commit),
         block("Not checked", delivery.notes, 500),
+        block("A check had failed", delivery.mended, 300),
         block("Verdict's notes", delivery.verdict_notes, 500),
         block("Landing", delivery.landing.notes if delivery.landing else None, 2000),
     )

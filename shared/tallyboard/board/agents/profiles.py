@@ -18,9 +18,10 @@ from tallyboard.core.kernel.fields import (
     unset,
 )
 from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.metadata import ByMetadata, has_metadata
 from tallyboard.core.kernel.names import known_agent
 from tallyboard.core.kernel.operation import operation
-from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
+from tallyboard.core.kernel.pages import Page, beyond_cursor, page
 from tallyboard.core.kernel.people import line_of
 
 
@@ -60,7 +61,7 @@ class EditMe(Request):
     metadata: Metadata = unset()
 
 
-class ListAgents(PageRequest):
+class ListAgents(ByMetadata):
     revoked: bool = False
     """List the revoked agents instead."""
     departed: bool = False
@@ -127,6 +128,7 @@ def list_agents(batch: ReadBatch, request: ListAgents) -> Answer[AgentPage]:
     """List agents, newest first. An agent is `active` while it holds a lease, or if it says so."""
     batch.bind(revoked=request.revoked, line=request.line)
     here = "true" if request.departed or request.revoked else AGENTS_HERE
+    here = " AND ".join([here, *has_metadata(batch, request, "number * -2")])
     rows = f"""
         SELECT number, {AGENT} AS item FROM agent a
         WHERE (revoked_at IS NOT NULL) = :revoked AND {here}

@@ -6,6 +6,7 @@ from tallyboard.board.briefing.budget import Briefing, MaxTokens, Section, fit
 from tallyboard.board.claims.claims import LIVE
 from tallyboard.board.claims.presence import IS_HERE, IS_STALE
 from tallyboard.board.events.window import FromCursor, examine, position
+from tallyboard.board.needs.judgements import LESSON
 from tallyboard.board.needs.listing import SOURCES, rows_in_project
 from tallyboard.board.needs.sources import Source
 from tallyboard.board.projects.keys import PROJECT_KEY, OneProject, project_exists
@@ -55,8 +56,8 @@ def _need_lines(source: Source) -> str:
         {rows_in_project(source)} AND NOT ({fields.get("untrusted", "false")})"""
 
 
-# The opening line counts the reviews.
-_NEEDS = " UNION ALL ".join(_need_lines(x) for x in SOURCES if x.fields["kind"] != "'review'")
+_UNLISTED = "'review'", f"'{LESSON}'"  # The opening line counts the reviews.
+_NEEDS = " UNION ALL ".join(_need_lines(x) for x in SOURCES if x.fields["kind"] not in _UNLISTED)
 WAITING = json_array("line", f"FROM ({_NEEDS}) LIMIT {MAX_LINES}")
 SECTIONS = {
     "Your leases": _section(

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from tallyboard.board.memory.scoped import EntryOrigin
 from tallyboard.core.kernel.fields import Result
 from tallyboard.core.kernel.tokens import estimate_tokens
 from tallyboard.core.terminal import one_line
@@ -18,6 +19,8 @@ class Briefing(Result):
     """How many lines did not fit. The text says which kinds."""
     empty: bool = False
     """There is nothing to tell, and the text says only that."""
+    origins: list[EntryOrigin] = Field(default_factory=list)
+    """Of a context's entries, if they were asked for."""
 
 
 class Section(NamedTuple):

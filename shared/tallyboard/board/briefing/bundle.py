@@ -4,6 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from tallyboard.board.briefing.recalling import FOR_ITS_FILES, recalled
+from tallyboard.board.claims.scopes import RelativeScope
+from tallyboard.board.memory.scoped import EntryOrigin, bind_files
 from tallyboard.board.routing.frames import Frame
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.artifacts import excerpt, excerpt_text
@@ -43,13 +46,15 @@ SECTIONS = (
 )
 """Most needed first."""
 
-MAX_NAMED = 20
+MAX_FILES, MAX_NAMED = 50, 20
 NAME_TOKENS = 7
 
 
 class GetBundle(OneTask):
     max_tokens: Annotated[int, Field(ge=500, le=200_000)] = 4000
     """A plan's own `context_tokens` lowers it."""
+    files: Annotated[list[RelativeScope], Field(max_length=MAX_FILES)] = Field(default_factory=list)
+    """Those that the work touches. You get their entries, and those of paths in its text."""
 
 
 class BundledTask(Result):
@@ -78,6 +83,8 @@ class Item(Result):
     about: str
     text: str
     untrusted: bool = False
+    origin: EntryOrigin | None = None
+    """An entry's, if it is here for its files."""
 
 
 class BundledPlan(Result):
@@ -245,8 +252,16 @@ def get_bundle(batch: ReadBatch, request: GetBundle) -> Answer[Bundle]:
     """Read everything about a task within `max_tokens`, and what was trimmed or omitted to fit."""
     find_task(batch, request.task)
     sections = _sections(batch.by_guest, request.max_tokens)
+    files = bind_files(batch, request.files)
+    sections["scoped"] = "json_array()" if batch.by_guest else FOR_ITS_FILES
     whole = json_object(task=TASK, plan="NULL" if batch.by_guest else PLAN, **sections)
-    return Answer(Bundle, f"(SELECT {whole} {THIS_TASK})", lambda x: _fit(x, request.max_tokens))
+
+    def finish(found: dict[str, Any]) -> dict[str, Any]:
+        scoped = {each["number"]: each for each in recalled(found.pop("scoped"), files)}
+        by_title = [each for each in found["entries"] if each["number"] not in scoped]
+        return _fit(found | {"entries": [*scoped.values(), *by_title]}, request.max_tokens)
+
+    return Answer(Bundle, f"(SELECT {whole} {THIS_TASK})", finish)
 
 
 def _fit(found: dict[str, Any], max_tokens: int) -> dict[str, Any]:
@@ -263,7 +278,7 @@ def _fit(found: dict[str, Any], max_tokens: int) -> dict[str, Any]:
     items = {f"{name} {item['number']}": (name, item) for name in SECTIONS for item in found[name]}
     for name, (section, item) in items.items():
         text = excerpt_text(item["text"]) if section in ("upstream", "deliveries") else item["text"]
-        item |= {"text": "", "untrusted": bool(item["untrusted"])}
+        item |= {"text": "", "untrusted": bool(item["untrusted"]), "origin": item.get("origin")}
         inputs.append(Input(name, text, estimate_tokens(to_json(item)) + NAME_TOKENS))
     found |= {name: [] for name in (*SECTIONS, "trimmed", "omitted")}
     frame = estimate_tokens(Bundle.model_validate(found).model_dump_json())

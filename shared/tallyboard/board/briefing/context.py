@@ -1,6 +1,5 @@
 """The context of some files: what the team knows of them, and who else is in them."""
 
-import re
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -8,12 +7,13 @@ from pydantic import Field
 from tallyboard.board.briefing.brief import CLAIM_LINE, ENTRY_LINE
 from tallyboard.board.briefing.budget import Briefing, MaxTokens, Section, fit
 from tallyboard.board.claims.claims import LIVE
-from tallyboard.board.claims.scopes import RelativeScope, overlap
+from tallyboard.board.claims.scopes import RelativeScope
 from tallyboard.board.memory.conflicts import CONFLICTS, IS_OPEN
-from tallyboard.board.memory.searching import ranking
+from tallyboard.board.memory.ranking import ranking
+from tallyboard.board.memory.scoped import SCOPED, WRITTEN, bind_files, origins, touches
 from tallyboard.board.projects.keys import PROJECT_KEY
 from tallyboard.core.kernel.batches import Answer, ReadBatch, json_array, json_object
-from tallyboard.core.kernel.fields import Description, Key, Request, to_json
+from tallyboard.core.kernel.fields import Description, Key, Request
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
 
@@ -28,25 +28,14 @@ class GetContext(Request):
     """What you mean to do. It puts the entries in order, and adds a few that name no file."""
     project: Key | None = None
     max_tokens: MaxTokens = 600
+    origins: bool = False
+    """Add when each listed entry was written. That is for a program, and is beyond `max_tokens`."""
 
 
 def _within(alias: str) -> str:
     return f"(:project IS NULL OR coalesce({alias}.project = {PROJECT_KEY}, true))"
 
 
-# Scopes that are a file or one of its folders, that lie under it, or globs that start as it does.
-SCOPED = """
-    SELECT entry, path FROM entry_scope WHERE path IN (SELECT value FROM json_each(:above))
-    UNION
-    SELECT s.entry, s.path FROM json_each(:under) f
-    CROSS JOIN entry_scope s ON s.path >= f.value AND s.path < f.value || char(1114111)
-    UNION
-    SELECT entry, path FROM entry_scope s INDEXED BY entry_scope_globs
-    WHERE path GLOB '*[*?]*' AND EXISTS (
-        SELECT 1 FROM json_each(:files)
-        WHERE instr(value, substr(s.path, 1, instr(replace(s.path, '?', '*'), '*') - 1)) = 1
-    )
-"""
 OPEN_CONFLICTS = json_array(
     "json_array(c.number, c.older, c.newer)",
     f"{CONFLICTS} WHERE {IS_OPEN} AND (c.older = e.number OR c.newer = e.number)",
@@ -56,13 +45,15 @@ OPEN_CONFLICTS = json_array(
 @operation("POST /v1/context", role=Role.MEMBER)
 def get_context(batch: ReadBatch, request: GetContext) -> Answer[Briefing]:
     """Before you edit files: their entries, others' claims and open conflicts, in `max_tokens`."""
-    files = [path.casefold() for path in request.files]
-    above = {"/".join(x.split("/")[:n]) for x in files for n in range(1, x.count("/") + 2)}
-    under = ["" if x == "." else re.split(r"[*?]", f"{x}/")[0] for x in files]
-    batch.bind(under=to_json(under))
-    batch.bind(project=request.project, files=to_json(files), above=to_json(sorted(above)))
+    files = bind_files(batch, request.files)
+    batch.bind(project=request.project)
     entry = json_object(
-        "e", "number type", line=ENTRY_LINE, conflicts=OPEN_CONFLICTS, path="found.path"
+        "e",
+        "number type",
+        line=ENTRY_LINE,
+        conflicts=OPEN_CONFLICTS,
+        path="found.path",
+        written=WRITTEN,
     )
     active = (
         f"CROSS JOIN entry e ON e.number = found.entry WHERE e.status = 'active' AND {_within('e')}"
@@ -85,25 +76,22 @@ def get_context(batch: ReadBatch, request: GetContext) -> Answer[Briefing]:
             ORDER BY c.exclusive DESC, c.number DESC""",
         ),
     )
-    return Answer(Briefing, sql, lambda found: _brief(found, files, request.max_tokens))
+    return Answer(Briefing, sql, lambda found: _brief(found, files, request))
 
 
-def _brief(found: dict[str, Any], files: list[str], max_tokens: int) -> Briefing:
-    def touches(scope: str, scope_type: str = "file") -> bool:
-        return any(overlap(path, "file", scope, scope_type) for path in files)
-
+def _brief(found: dict[str, Any], files: list[str], request: GetContext) -> Briefing:
     places = {each["number"]: place for place, each in enumerate(found["related"])}
 
     def order(entry: dict[str, Any]) -> tuple[object, ...]:
         is_exact, is_warning = entry["path"] in files, entry["type"] == "warning"
         return not is_exact, places.get(entry["number"], len(places)), not is_warning
 
-    scoped = sorted((each for each in found["scoped"] if touches(each["path"])), key=order)
+    scoped = sorted((each for each in found["scoped"] if touches(files, each["path"])), key=order)
     entries = {each["number"]: each for each in scoped}
     related = [each for each in found["related"] if each["number"] not in entries][:MAX_FOR_INTENT]
     pairs = {tuple(pair) for each in (*entries.values(), *related) for pair in each["conflicts"]}
     sections = [
-        Section("Claims", [line for *scope, line in found["claims"] if touches(*scope)]),
+        Section("Claims", [line for *scope, line in found["claims"] if touches(files, *scope)]),
         Section(
             "Open conflicts", ["#{1} and #{2} (conflict {0})".format(*x) for x in sorted(pairs)]
         ),
@@ -111,5 +99,7 @@ def _brief(found: dict[str, Any], files: list[str], max_tokens: int) -> Briefing
         Section("Related entries", [each["line"] for each in related]),
     ]
     is_empty = not any(section.lines for section in sections)
-    fitted = fit("Nothing is known of these files." * is_empty, sections, max_tokens)
-    return fitted.model_copy(update={"empty": is_empty})
+    fitted = fit("Nothing is known of these files." * is_empty, sections, request.max_tokens)
+    known = origins(scoped).values() if request.origins else []
+    shown = [each for each in known if f"\n- #{each.number} " in fitted.text]
+    return fitted.model_copy(update={"empty": is_empty, "origins": shown})

@@ -16,9 +16,10 @@ from tallyboard.core.kernel.fields import (
     to_json,
 )
 from tallyboard.core.kernel.identity import Role, new_id
+from tallyboard.core.kernel.metadata import ByMetadata, has_metadata
 from tallyboard.core.kernel.names import known
 from tallyboard.core.kernel.operation import operation
-from tallyboard.core.kernel.pages import Page, PageRequest, beyond_cursor, page
+from tallyboard.core.kernel.pages import Page, beyond_cursor, page
 from tallyboard.core.store.guards import Guard, refuse
 
 
@@ -93,9 +94,10 @@ def create_forum(batch: WriteBatch, request: CreateForum) -> Answer[Forum]:
 
 
 @operation("GET /v1/forums", role=Role.MEMBER)
-def list_forums(batch: ReadBatch, request: PageRequest) -> Answer[ForumPage]:
+def list_forums(batch: ReadBatch, request: ByMetadata) -> Answer[ForumPage]:
     """List forums, newest first."""
-    rows = f"SELECT number, {FORUM} AS item FROM forum f WHERE {beyond_cursor('number')}"
+    chosen = [*has_metadata(batch, request, "number * -2 - 1"), beyond_cursor("number")]
+    rows = f"SELECT number, {FORUM} AS item FROM forum f WHERE {' AND '.join(chosen)}"
     return page(batch, request, ForumPage, rows)
 
 

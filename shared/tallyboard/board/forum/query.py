@@ -6,6 +6,14 @@ from typing import NamedTuple
 from tallyboard.core.kernel.fields import NOT_TEXT
 
 MAX_WORDS = 40
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both
+    but by can could did do does doing during each for from had has have having he her here
+    hers him his how i if in into is it its just me more most my of on once only or other
+    our out over own s same she should so some such t than that the their them then there
+    these they this those through to too under until up very was we were what when where
+    which while who whom why will with would you your""".split()
+)
 
 _WORD = re.compile(r'"([^"]+)"|(\S+)')
 # Scripts that are written without spaces, which the index holds only as whole runs.
@@ -20,8 +28,14 @@ class Query(NamedTuple):
     literals: list[str]
     """Text that must appear as it is, since the index cannot tell."""
 
-    def match(self, joiner: str) -> str:
-        return f" {joiner} ".join(self.phrases)
+    @property
+    def all_words(self) -> str:
+        return " AND ".join(self.phrases)
+
+    @property
+    def any_word(self) -> str:
+        telling = [each for each in self.phrases if each[1:-1].lower() not in STOP_WORDS]
+        return " OR ".join(telling or self.phrases)
 
 
 def parse(text: str) -> Query:

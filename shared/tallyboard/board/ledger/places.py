@@ -30,6 +30,7 @@ PLACES = {
         "id = json_extract(:old, '$.delivery_id')",
         "notes url commit=commit_id model summary",
     ),
+    "delivery.mended": _VERDICT._replace(columns="notes=mended"),
     "task.accepted task.rejected": _VERDICT,
     "task.approved": Place("approval", f"delivery IN ({_ITS_DELIVERIES})", "notes"),
     "task.held task.returned": Place("landing", f"delivery IN ({_ITS_DELIVERIES})", "notes"),

@@ -74,7 +74,7 @@ _LEASE = json_object(
 _DELIVERY = json_object(
     "t",
     """id agent fence seq delivered_at content_sha256 verify_mode url notes model verdict verdict_by
-    verdict_notes task_revision summary branch base""",
+    verdict_notes task_revision summary branch base mended""",
     check="json(t.checked)",
     commit="t.commit_id",
     task=_id_of("task", "t.task"),

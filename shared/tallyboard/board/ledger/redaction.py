@@ -52,11 +52,16 @@ class Found(Result):
     earlier: list[dict[str, Any]]
     """The redaction that stands on the subject, if there is one."""
     latest: int
+    lessons: list[int]
 
 
 STANDING = f"subject = '{LEDGER}' AND json_extract(body, '$.subject') = {{}}"
+LESSONS = """FROM task t CROSS JOIN delivery d ON d.task = t.number
+    CROSS JOIN lesson ON delivery = d.number CROSS JOIN entry e ON e.number = lesson.entry
+    WHERE t.id = {} AND e.status != 'deleted'"""
 IS_AS_IT_WAS_READ = Guard(
-    f"(SELECT max(seq) FROM journal WHERE subject IN (:subject, '{LEDGER}')) = :latest",
+    f"""(SELECT max(seq) FROM journal WHERE subject IN (:subject, '{LEDGER}')) = :latest
+        AND (SELECT count(*) {LESSONS.format(":subject")}) = :lessons""",
     lambda *_: StaleRead(),
 )
 # The triggers keep the other indexes. Nothing else ever changes a thread or a post.
@@ -89,7 +94,8 @@ def _find(seq: int, batch: ReadBatch) -> Answer[Found]:
     )
     earlier = json_array("json(body)", f"FROM journal WHERE {STANDING.format(subject)}")
     latest = f"(SELECT max(seq) FROM journal WHERE subject IN ({subject}, '{LEDGER}'))"
-    return Answer(Found, json_object(rows=rows, earlier=earlier, latest=latest))
+    lessons = json_array("e.number", LESSONS.format(subject))
+    return Answer(Found, json_object(rows=rows, earlier=earlier, latest=latest, lessons=lessons))
 
 
 def _blank(field: str, value: Any) -> Any:
@@ -102,7 +108,8 @@ def _blank(field: str, value: Any) -> Any:
 def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
     """Erase an entry's text and artifacts from every place that keeps them. It all still verifies.
 
-    Entries on the same subject that repeat the text go too. A memory entry goes whole.
+    Entries on the same subject that repeat the text go too. A memory entry goes whole, and so
+    does the lesson that quotes the work on a task.
     """
     found = batch.board.read(partial(_find, request.seq))
     [before] = found.earlier or [{"entries": [], "artifacts": [], "substitutes": {}}]
@@ -121,6 +128,7 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
     }
     blanks = {x: blank for x, text in texts.items() if (blank := _blank(x, text)) != text}
     batch.bind(subject=row.subject, latest=found.latest, reason=request.reason)
+    batch.bind(lessons=len(found.lessons))
     batch.require(IS_AS_IT_WAS_READ)
     is_erased = request.only != "artifacts" and row.body is not None
     if not (is_erased or blanks or artifacts):
@@ -139,6 +147,10 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
                     _blank_record(batch, place_of(each.kind), other, name, blanks[name])
         for name, blank in blanks.items():
             _blank_replies(batch, {name, place_of(row.kind).fields[name]}, texts[name], blank)
+        if (blanks or artifacts) and row.kind not in ("task.created", "task.edited"):
+            for number in found.lessons:
+                erase_entry(batch, str(number), reason=":reason")
+                compact_indexes(batch, "entry_text")
         _finish(batch, row, substitutes, artifacts, before)
     last = f"FROM journal WHERE subject = '{LEDGER}' ORDER BY seq DESC LIMIT 1"
     told = json_object(
@@ -204,7 +216,7 @@ def _finish(
     # A lease's progress and its log have no entry of their own, and can repeat any of the text.
     batch.run(f"DELETE FROM log WHERE task = {ITS_TASK}")
     batch.run(f"UPDATE lease SET progress = NULL WHERE task = {ITS_TASK}")
-    compact_indexes(batch, "document")
+    compact_indexes(batch, "document", "remark")
     # An earlier redaction's substitutes can hold this text, so it is erased, and this one says
     # all that it did.
     batch.bind(erased=to_json(before["entries"]), gone=to_json(before["artifacts"] + artifacts))

@@ -68,6 +68,7 @@ ENTRY_FIELDS = {
 }
 ENTRY = json_object(**ENTRY_FIELDS)
 IS_CURRENT = "{}.status IN ('candidate', 'active')"
+HAS_TAG = "EXISTS (SELECT 1 FROM json_each(e.tags) WHERE lower(value) = lower(:tag))"
 ARE_EQUAL = f"""
     o.fingerprint = e.fingerprint AND o.project IS e.project AND o.code_block IS e.code_block
     AND o.topic IS e.topic AND {IS_CURRENT.format("o")}

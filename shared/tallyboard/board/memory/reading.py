@@ -6,6 +6,7 @@ from tallyboard.board.memory.enriching import Type
 from tallyboard.board.memory.models import (
     ENTRY,
     ENTRY_FIELDS,
+    HAS_TAG,
     THIS_ENTRY,
     Entry,
     OneEntry,
@@ -106,7 +107,7 @@ def _matching(batch: ReadBatch, request: EntryFilters) -> str:
     special = {
         "status": "e.status != 'deleted'" if request.status == "all" else "e.status = :status",
         "project": f"e.project = {PROJECT_KEY}",
-        "tag": "EXISTS (SELECT 1 FROM json_each(e.tags) WHERE lower(value) = lower(:tag))",
+        "tag": HAS_TAG,
     }
     chosen = " AND ".join(special.get(name, f"e.{name} = :{name}") for name in filters)
     return f"FROM entry e WHERE {chosen}"

@@ -2,16 +2,7 @@
 
 import re
 
-from tallyboard.board.forum.query import MAX_WORDS, UNSPACED
-
-STOP_WORDS = frozenset(
-    """a about after again all also am an and any are as at be because been before being both
-    but by can could did do does doing during each for from had has have having he her here
-    hers him his how i if in into is it its just me more most my of on once only or other
-    our out over own s same she should so some such t than that the their them then there
-    these they this those through to too under until up very was we were what when where
-    which while who whom why will with would you your""".split()
-)
+from tallyboard.board.forum.query import MAX_WORDS, STOP_WORDS, UNSPACED
 
 _WORD = re.compile(r"[^\W_]+")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")

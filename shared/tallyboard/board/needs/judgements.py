@@ -1,4 +1,4 @@
-"""The needs that ask for a person's judgement: questions, gates, reviews and proposals."""
+"""The needs that ask for a person's judgement: questions, gates, reviews, proposals and lessons."""
 
 from tallyboard.board.needs.sources import Source, on_task
 from tallyboard.board.tasks.approvals import IS_EMPTY_HANDED
@@ -7,6 +7,8 @@ from tallyboard.board.tasks.holds import CAPPED, GATE_STATUS
 from tallyboard.board.tasks.queueing import AWAITS_AN_AGENT, IS_IN_REVIEW, MUST_LAND, landing
 from tallyboard.board.tasks.status import TO_REVIEW
 
+LESSON = "lesson"
+"""The one kind that holds no work up, so nobody is called for it."""
 UNATTENDED_SECONDS = 600
 LONG_AGO = f"@now - {UNATTENDED_SECONDS}"
 
@@ -97,5 +99,16 @@ JUDGEMENTS = (
         "'Proposed by ' || t.author || '. ' || t.body",
         *("tally task show {task}", "tally task publish {task}", "tally task close {task}"),
         since="t.created_at",
+    ),
+    on_task(
+        LESSON,
+        """FROM entry e INDEXED BY entry_by_status CROSS JOIN lesson ON lesson.entry = e.number
+        CROSS JOIN delivery d ON d.number = lesson.delivery CROSS JOIN task t ON t.number = d.task
+        WHERE e.status = 'candidate'""",
+        "e.text",
+        *("tally memory confirm {entry}", "tally memory retire {entry}"),
+        occasion="e.number",
+        entry="e.number",
+        since="e.created_at",
     ),
 )

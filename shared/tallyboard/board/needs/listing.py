@@ -54,6 +54,7 @@ class Need(Result):
     conflict: int | None = None
     trouble: str | None = None
     """Its name, if a program reported it."""
+    entry: int | None = None
 
 
 class Needs(Result):

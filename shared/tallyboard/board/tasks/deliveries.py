@@ -61,6 +61,8 @@ class DeliverTask(UnderLease):
     usage: Spent | None = None
     revision: Count | None = None
     """That of the task's text, if you have read it again since you claimed it."""
+    mended: Notes | None = None
+    """What a check said when it failed, before you mended that. It is for members only."""
 
     @model_validator(mode="after")
     def _has_a_result(self) -> Self:
@@ -195,13 +197,16 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> str:
         model=request.model,
         revision=request.revision,
         summary=request.summary,
+        mended=request.mended or None,
+        is_text=False,
         branch=request.branch,
         base=request.base,
         check=stored(request.check),
         usage=stored(request.usage),
     )
     if request.content is not None:
-        artifacts.store_bytes(batch, _content(request.content, request))
+        artifacts.store_bytes(batch, data := _content(request.content, request))
+        batch.bind(is_text=artifacts.encode(data)[1] == "utf-8" and b"\0" not in data)
 
     record_usage(batch, request.usage, request.model)
     batch.run("""
@@ -229,13 +234,17 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> str:
         INSERT INTO delivery (
             id, task, fence, agent, by_guest, untrusted, pending, seq, content_sha256,
             verify_mode, delivered_at, url, commit_id, notes, model, task_revision, summary, branch,
-            base, checked
+            base, checked, mended, is_text
         )
         SELECT :delivery_id, t.number, {fence}, @agent, :by_guest, :by_guest, true,
             last_insert_rowid(), :sha256, :verify_mode, @now, :url, :commit, :notes,
-            :model, {WORKED_ON}, :summary, :branch, :base, :check
+            :model, {WORKED_ON}, :summary, :branch, :base, :check, :mended, :is_text
         FROM task t WHERE t.number = @task
     """)
+    if request.mended:  # In a row of its own, since a receipt shows the delivery's to anyone.
+        record_task(
+            batch, "delivery.mended", json_object(delivery_id=":delivery_id", notes=":mended")
+        )
     return "(SELECT number FROM delivery WHERE id = :delivery_id)"
 
 

@@ -145,6 +145,8 @@ class Delivery(Result):
     usage: Usage | None = None
     landing: Landing | None = None
     """Null unless it names a commit in a project that lands."""
+    mended: str | None = None
+    """What a check said when it failed, before the same attempt mended that. Members only."""
 
 
 class Question(Result):

@@ -66,6 +66,7 @@ DELIVERY = json_object(
     """id agent url content_sha256 verify_mode notes untrusted delivered_at pending verdict
     verdict_by verdict_notes model fence summary branch base""",
     check="json(d.checked)",
+    mended="iif(:role = 'guest', NULL, d.mended)",
     usage="json((SELECT usage FROM lease WHERE task = d.task AND fence = d.fence))",
     task_id="(SELECT id FROM task WHERE number = d.task)",
     commit="d.commit_id",

@@ -70,6 +70,7 @@ MEMORY_JOBS = (
     _memory(
         "syntheses", "synthesis", "keep_syntheses", f"{_HAS_MOVED} AND {_any('synthesis')}", 10
     ),
+    _memory("lessons", "lessons", "draw_lessons", _any("lesson WHERE is_due"), rows=2),
     _memory("duplicates", "consolidation", "archive_duplicates", f"{_UNCOMPARED} OR {_CANDIDATES}"),
     _memory("candidates", "consolidation", "promote_candidates", _CANDIDATES),
     _memory("conflicts", "conflicts", "raise_conflicts", _UNCOMPARED, rows=25),

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import MAX_REQUEST_BYTES, Request
+from tallyboard.core.kernel.typed import as_meant
 from tallyboard.core.kernel.validation import validate
 
 Q = TypeVar("Q", bound=Request)
@@ -18,7 +19,7 @@ def read_toml(path: Path, model: type[Q]) -> Q:
 
 
 def parse_toml(name: Path | str, data: bytes, model: type[Q]) -> Q:
-    return checked(name, model, _parsed(name, data, "UTF-8 TOML", _toml))
+    return _valid(name, model, _parsed(name, data, "UTF-8 TOML", _toml))
 
 
 def read_json(path: Path, limit: int = MAX_REQUEST_BYTES) -> Any:
@@ -28,6 +29,10 @@ def read_json(path: Path, limit: int = MAX_REQUEST_BYTES) -> Any:
 def checked(path: Path | str, model: type[Q], document: Any) -> Q:
     if not isinstance(document, dict):
         raise TallyError("INVALID_BODY", f"{path} must hold an object, between braces.")
+    return _valid(path, model, as_meant(document, model))
+
+
+def _valid(path: Path | str, model: type[Q], document: dict[str, Any]) -> Q:
     try:
         return validate(model, document)
     except TallyError as error:

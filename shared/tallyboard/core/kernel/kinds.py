@@ -38,6 +38,7 @@ Kind = Literal[
     "question.answered",
     "lease.expired",
     "delivery.trusted",
+    "delivery.mended",
     "candidate.recorded",
     "candidate.settled",
     "pull.offered",

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel, Field
 
+from tallyboard.board.needs.judgements import LESSON
 from tallyboard.board.needs.listing import Need
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import digest
@@ -74,6 +75,7 @@ class Telling:
 
     def untold(self, needs: list[Need]) -> list[Need]:
         told, now = self._memo.told if self._memo else (), self.clock()
+        needs = [x for x in needs if x.kind != LESSON]
         return [x for x in needs if mark_of(x, now) not in told and x.trouble != self._duty]
 
     @property

@@ -31,6 +31,7 @@ from tallyboard.fleet.worker.meter import Meter
 from tallyboard.fleet.worker.news import News
 from tallyboard.fleet.worker.planning import plan_run
 from tallyboard.fleet.worker.prompt import situation, trusted_only
+from tallyboard.fleet.worker.recall import Recall
 from tallyboard.fleet.worker.recipe import Recipe
 from tallyboard.fleet.worker.renewal import LeaseLost, Renewal, Stopped
 from tallyboard.fleet.worker.result_file import Reported
@@ -98,7 +99,7 @@ class Attempt:
 
     def _run(self, scratch: Path, stack: ExitStack) -> str:
         recipe, task = self.recipe, self.task
-        bundle = self.client.get_bundle(task=task.id, max_tokens=recipe.policy.context_tokens)
+        bundle = (recall := Recall(self.client, recipe, task)).bundle()
         if not (recipe.from_guests or recipe.is_guest):
             bundle = trusted_only(bundle)
         variables = {"TALLY_TASK_ID": task.id, "TALLY_REASON": bundle.task.reason}
@@ -108,6 +109,7 @@ class Attempt:
         combines = role == "answer" and bool(bundle.upstream)
         only_reads = role == "planning" or combines
         found = self._look_at_the_base(stack) if only_reads else self._prepare(bundle, checking)
+        bundle = recall.completed(bundle, self.workspace)
         workspace, calls = self.workspace, self._calls(bundle, scratch, stack)
         self.model = calls.model
         if calls.executor.speaks_acp and not recipe.is_guest:
@@ -118,7 +120,9 @@ class Attempt:
             return self._expand(calls)
 
         news = None if recipe.is_guest else News.since(self.client, task, bundle, recipe)
-        working = Working(calls, checking, workspace, self.log, self.renewal, news, self._heard)
+        working = Working(
+            calls, checking, workspace, self.log, self.renewal, news, recall, self._heard
+        )
         purpose: Purpose = "synthesise" if combines else "work"
         with closing(calls.execution(purpose, self._saved(calls))) as execution:
             done = working.run(execution, found, is_a_reply=bool(role and not workspace))

@@ -23,7 +23,12 @@ HAND_BACK_IN_A_TURN = """\
 
 If only a person can decide something, call the tool ask_question for task {number}, and end your
 turn. You will be run again with the answer."""
-CHECK_FAILED = "The check failed on your work. Mend it."
+SAY_WHAT_YOU_LEARNT = """\
+If this teaches something that the next agent in these files should know, end your summary with a
+line that starts with `Learnt:`."""
+TEACHING = ("failed", "rejected", "answered", "landing_failed")
+CHECK_FAILED = f"The check failed on your work. Mend it. {SAY_WHAT_YOU_LEARNT}"
+RECALLED = "The team has recorded this about files that you changed. Mend your work if it differs."
 SAY_IT_ALL = """\
 Your last message in this turn takes the place of the one before. So give the whole result or
 summary again, even if nothing has changed."""
@@ -81,7 +86,8 @@ def without_what_it_knows(bundle: Bundle) -> Bundle:
     """For a resumed session, which has read the task and what it rests on."""
     task = bundle.task.model_copy(update={"body": "You have worked on this task in this session."})
     plan = bundle.plan and bundle.plan.model_copy(update={"request": "", "context": ""})
-    return bundle.model_copy(update={"task": task, "plan": plan, "upstream": [], "entries": []})
+    kept = {"upstream": [], "entries": [each for each in bundle.entries if each.origin]}
+    return bundle.model_copy(update={"task": task, "plan": plan, **kept})
 
 
 def situation(continues: bool, conflicts: Iterable[str], unrelated: str | None) -> str:
@@ -124,17 +130,26 @@ def prompt(bundle: Bundle, hand_back: str | None, everything: bool = False, *fou
     task, plan = bundle.task, bundle.plan
     opening = [UNTRUSTED if task.untrusted else None, task.repo and f"Repository: {task.repo}"]
     why = hand_back and WHY.get(task.reason)
+    learn = SAY_WHAT_YOU_LEARNT if why and task.reason in TEACHING and hand_back != REPLIED else ""
     is_answer = plan and plan.role == "answer"
     return sections(
         (f"# Task {task.number}: {task.title}", "\n\n".join(filter(None, [*opening, task.body]))),
         ("## Acceptance criterion", task.acceptance),
-        ("## Why this runs", "\n\n".join(filter(None, [why, *found])) or None),
+        ("## Why this runs", "\n\n".join(filter(None, [why, *found, learn])) or None),
         ("## The request that this serves", (plan and plan.request) or None),
         ("## Background", (plan and plan.context) or None),
         *((f"## {heading}", _listed(getattr(bundle, name))) for name, heading in headings.items()),
         ("## Left out", ", ".join(bundle.omitted) or None),
         ("## How to write it", plan.frame.contract if is_answer and plan and plan.frame else None),
         ("## Handing back", hand_back),
+    )
+
+
+def recalled(entries: list[Item]) -> str | None:
+    return (
+        sections((f"# {HEADINGS['entries']}", f"{RECALLED}\n\n{_listed(entries)}"))
+        if entries
+        else None
     )
 
 

@@ -1,6 +1,7 @@
 """The middle of an attempt: the agent works, and its work is committed and checked.
 
-A command has one turn. An ACP agent has more, for a failed check and for news of its task.
+A command has one turn. An ACP agent has more: for a failed check, for news of its task, and for
+the entries on files that it turned out to change.
 """
 
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from tallyboard.fleet.worker.checking import Checking, TryAgain
 from tallyboard.fleet.worker.executing import Execution
 from tallyboard.fleet.worker.log import Log
 from tallyboard.fleet.worker.news import News
+from tallyboard.fleet.worker.recall import Recall
 from tallyboard.fleet.worker.renewal import Renewal, Stopped
 from tallyboard.fleet.worker.result_file import Reported, read_result
 from tallyboard.fleet.worker.venue import refusals
@@ -44,9 +46,11 @@ class Working:
     log: Log
     renewal: Renewal
     news: News | None
+    recall: Recall
     tell: Callable[[Reported], None]
     """Gets what is in $TALLY_RESULT, however the work ends."""
     _reported: Reported = field(default_factory=Reported)
+    _has_recalled: bool = False
 
     def run(self, execution: Execution, found: list[str], is_a_reply: bool) -> Done:
         """`found` is what the agent should know of its workspace."""
@@ -56,14 +60,16 @@ class Working:
             return self._finish(execution, self._turn(execution, asked), is_last=True)
         reminder = prompts.prompt(prompts.without_what_it_knows(bundle), hand_back, False, *found)
         output, retries = self._turn(execution, asked, reminder), self.calls.policy.check_retries
+        mended = None
         while True:
             if not (more := self._news()):
                 try:
                     done = self._finish(execution, output, is_last=not retries)
-                    if not (more := self._news() if "check" in done.fields else None):
-                        return done
+                    more = self._news() if "check" in done.fields else None
+                    if not (more := more or self._unseen_entries()):
+                        return done._replace(fields=done.fields | {"mended": mended})
                 except TryAgain as failure:
-                    retries -= 1
+                    retries, mended = retries - 1, _end_of(str(failure))
                     more = f"{prompts.CHECK_FAILED}\n\n{failure}\n\n{self._news() or ''}"
                 if self.workspace:
                     self.workspace.go_on()
@@ -84,6 +90,16 @@ class Working:
         with suppress(Stopped):
             self.renewal.cap.check()
             return self.news.take() if self.news else None
+        return None
+
+    def _unseen_entries(self) -> str | None:
+        """For one more turn at the most, and none once a cap is reached."""
+        with suppress(Stopped):
+            self.renewal.cap.check()
+            if self.workspace and not self._has_recalled:
+                entries = self.recall.unseen(self.workspace)
+                self._has_recalled = bool(entries)
+                return prompts.recalled(entries)
         return None
 
     def _turn(self, execution: Execution, asked: str, reminder: str | None = None) -> bytes:

@@ -18,7 +18,7 @@ FIELDS: dict[RecordType, list[str]] = {
     ],
     "lease": ["agent", "task_revision"],
     "delivery": """fence content_sha256 verify_mode url commit notes model task_revision summary
-        branch base check""".split(),
+        branch base check mended""".split(),
     "question": ["fence", "question", "options"],
     "gate": """number status revision plan requester question risk deadline_at on_expiry
         tasks""".split(),
@@ -64,6 +64,8 @@ class Replay:
                 self._task(verb, subject, actor, body)
             case ["delivery", "trusted"]:
                 self._set("delivery", body["delivery_id"], untrusted=False)
+            case ["delivery", "mended"]:
+                self._set("delivery", body["delivery_id"], mended=body["notes"])
             case ["question", "asked"]:
                 self._set("task", subject, held=body["held"])
                 asked = {"asker": actor, "asked_at": self._at, "answer": None, "answered_by": None}

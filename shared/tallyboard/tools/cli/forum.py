@@ -133,12 +133,12 @@ def post_command(
 def search_command(
     out: Output, words: tuple[str, ...], limit: int, every: bool, **options: Any
 ) -> None:
-    """Search tasks, threads, posts and entries for WORDS, and by their metadata."""
+    """Search tasks and the work on them, threads, posts and entries for WORDS or by metadata."""
     filters = given(options)
     filters |= {"q": " ".join(words)} if words else {}
     if not filters:
         raise click.UsageError("Give some words, or a filter.")
-    client, shown = open_client(), "type number thread_number untrusted title snippet"
+    client, shown = open_client(), "type number found_in thread_number untrusted title snippet"
     print_list(out, client, searching.search, filters, None if every else limit, shown)
     if words and client.search(**filters, limit=1).partial:
         say("Nothing has all of the words. These have some of them.")

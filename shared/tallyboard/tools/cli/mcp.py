@@ -9,6 +9,7 @@ import click
 
 from tallyboard.api.mcp.context import ToolContext
 from tallyboard.api.mcp.tool import listing_for
+from tallyboard.client import drift
 from tallyboard.client.binding import connection_of
 from tallyboard.client.commits import pinned
 from tallyboard.client.git import locate
@@ -58,7 +59,8 @@ def mcp_command(
 
         def context() -> ToolContext:
             send = connection_of(own_session.client()).call
-            return ToolContext(send, own_project(), place, partial(pinned, Path(folder)), share)
+            pin, drifted = (partial(each, Path(folder)) for each in (pinned, drift.notice))
+            return ToolContext(send, own_project(), place, pin, share, drifted)
 
         try:
             serve(

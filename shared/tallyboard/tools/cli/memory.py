@@ -1,15 +1,17 @@
 """`tally memory`."""
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 from tallyboard.board.briefing import brief, context
+from tallyboard.board.briefing.budget import Briefing
 from tallyboard.board.memory import (
     captures,
     conflicts,
     deleting,
+    lessons,
     reading,
     responding,
     restoring,
@@ -18,11 +20,18 @@ from tallyboard.board.memory import (
     writing,
 )
 from tallyboard.board.memory.models import Entry
+from tallyboard.board.memory.scoped import origin_of
 from tallyboard.board.upkeep.sweep import JobRun
+from tallyboard.client import drift
 from tallyboard.client.git import locate
 from tallyboard.core.terminal import inert
 from tallyboard.tools.cli.commands import Group
-from tallyboard.tools.cli.connection import open_client, open_client_with_model, say
+from tallyboard.tools.cli.connection import (
+    default_project,
+    open_client,
+    open_client_with_model,
+    say,
+)
 from tallyboard.tools.cli.forum import print_post
 from tallyboard.tools.cli.inputs import text_or_stdin
 from tallyboard.tools.cli.memory_tools import consolidate, eval_, import_
@@ -76,8 +85,7 @@ def search(out: Output, words: tuple[str, ...], **options: Any) -> None:
             say("This was by keyword only, as the board has no embedding model.")
 
 
-def _reads_text(call: Callable[..., Any], out: Output, fields: dict[str, Any]) -> None:
-    briefing = call(**fields)
+def _print_briefing(out: Output, briefing: Briefing) -> None:
     if out.for_people:
         click.echo(inert(briefing.text))
     else:
@@ -91,19 +99,22 @@ def _reads_text(call: Callable[..., Any], out: Output, fields: dict[str, Any]) -
 def brief_(out: Output, **options: Any) -> None:
     """Print what is waiting, who is where, and what is new."""
     client = open_client()
-    _reads_text(client.get_brief, out, in_project(client, given(options)))
+    _print_briefing(out, client.get_brief(**in_project(client, given(options))))
 
 
 @memory_command.command("context")
 @click.argument("files", nargs=-1, required=True)
-@field_options(context.GetContext, skip="files project")
+@field_options(context.GetContext, skip="files project origins")
 @project_options
 @output_options
 def context_(out: Output, files: tuple[str, ...], **options: Any) -> None:
     """Print what the team knows of FILES, and who else is in them."""
     client = open_client()
-    fields = in_project(client, given(options)) | {"files": [locate(path)[0] for path in files]}
-    _reads_text(client.get_context, out, fields)
+    fields, paths = in_project(client, given(options)), [locate(path)[0] for path in files]
+    found = client.get_context(files=paths, origins=True, **fields)
+    drifted = drift.notice(Path(), [each.model_dump() for each in found.origins])
+    text = f"{found.text}\n{drifted}".rstrip()
+    _print_briefing(out, found.model_copy(update={"text": text, "origins": []}))
 
 
 @memory_command.command("list")
@@ -124,9 +135,12 @@ def list_(out: Output, limit: int, every: bool, **options: Any) -> None:
 @output_options
 def show(out: Output, entry: str) -> None:
     """Show an entry with its replies, reactions and links."""
-    found = open_client().get_entry(entry=entry)
+    client = open_client()
+    found = client.get_entry(entry=entry)
     out.one(found, " ".join(name for name in Entry.model_fields if name != "summary"))
     if out.for_people:
+        if drift.drifted(Path(), [origin_of(found)]) and found.project == default_project(client):
+            click.echo(f"Its files have {drift.DRIFTED}.")
         out.many(found.reactions, reading.Reaction, "agent emoji")
         out.many(found.links, reading.EntryLink, "type number summary")
         for reply in found.replies:
@@ -177,6 +191,7 @@ for command in (
     command_for("conflicts", conflicts.list_conflicts, "number reason project entries"),
     command_for("resolve", conflicts.resolve_conflict, "number status"),
     command_for("reopen", restoring.reopen_conflict, "number status"),
+    command_for("confirm", lessons.confirm_entry, "number status summary"),
     command_for("retire", restoring.retire_entry, "number status summary"),
     command_for("retire-all", restoring.retire_entries),
     command_for("restore", restoring.restore_entry, "number status summary"),

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from tallyboard.board.upkeep.sweep import JobRun
-from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.fields import Result
+from tallyboard.core.terminal import one_line
 from tallyboard.fleet.backlogs.backlog import decode
 from tallyboard.tools import evaluation
 from tallyboard.tools.cli.commands import Command
@@ -18,7 +18,8 @@ from tallyboard.tools.cli.inputs import read_import
 from tallyboard.tools.cli.options import given
 from tallyboard.tools.cli.output import Output, output_options, to_json
 from tallyboard.tools.cli.project_choice import in_project, project_options
-from tallyboard.tools.importers import notes
+from tallyboard.tools.importers.notes.loading import load
+from tallyboard.tools.importers.notes.reading import Reader
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -27,7 +28,7 @@ class NotesImported(Result):
     created: int
     existing: int
     skipped: int
-    """Lines that are not notes, such as a beads file's issues."""
+    """What is in no note, such as a comment or a beads file's issues."""
 
 
 @click.command(cls=Command)
@@ -61,19 +62,15 @@ def _read(path: Path) -> str:
 def import_(out: Output, files: tuple[Path, ...], **options: Any) -> None:
     """Bring in notes from Markdown, JSONL or beads FILES. A second run adds only what is new."""
     out.expect(NotesImported)
-    found, skipped = [], 0
+    reader = Reader(_read)
     for path in files:
-        try:
-            entries, passed = notes.read(path.name, _read(path))
-        except TallyError as error:
-            raise TallyError(error.code, f"{path}: {error.message}") from None
-        found += entries
-        skipped += passed
-    client = open_client_with_model()
+        reader.read(path)
+    found, client = reader.notes, open_client_with_model()
     with progress(len(found)) as advance:
-        created = notes.load(
-            client, found, in_project(client, given(options)).get("project"), advance
-        )
+        created = load(client, found, in_project(client, given(options)).get("project"), advance)
+    for line in reader.report():
+        say(one_line(line))
+    skipped = sum(map(len, reader.left_out.values()))
     out.one(NotesImported(created=created, existing=len(found) - created, skipped=skipped))
 
 

@@ -1,11 +1,11 @@
 """Searching memory, tasks and threads from one box."""
 
 import re
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from flask import Blueprint, render_template, request
 
+from tallyboard.board.forum.remarks import Kind
 from tallyboard.core.errors import TallyError
 from tallyboard.tools.console.context import asked, board
 
@@ -17,6 +17,7 @@ _KINDS = {
     **dict.fromkeys(("task", "tasks"), "tasks"),
     **dict.fromkeys(("thread", "threads", "post", "posts"), "threads"),
     **dict.fromkeys(("entry", "entries", "memory"), "entries"),
+    **dict.fromkeys({"work", *get_args(Kind)} - {"question"}, "work"),  # That is an entry's type.
 }
 
 
@@ -51,6 +52,13 @@ def _find(words: str, filters: dict[str, str]) -> dict[str, Found]:
         found["entries"] = _entries(words, tag, own, paging)
     if kind in (None, "tasks"):
         found["tasks"] = _tasks(words, tag, shared, paging)
+    if kind == "work" or (words and not kind):
+        said: dict[str, Any] = shared | {
+            "type": named if named in get_args(Kind) else "work",
+            "tag": tag,
+        }
+        hits = board().search(q=words or None, **said, **paging)
+        found["work"] = Found(hits.items, hits.next_cursor)
     if kind in (None, "threads") and not tag:
         found["threads"] = _threads(words, shared, paging)
     return found
@@ -61,12 +69,7 @@ def _entries(words: str, tag: str | None, filters: dict[str, Any], paging: dict[
     if not words:
         page = client.list_entries(tag=tag, **filters, **paging)
         return Found(page.items, page.next_cursor, client.count_entries(tag=tag, **filters).count)
-    ranked: list[Any]
-    if tag:
-        tagged = client.list_entries(tag=tag, **filters, limit=500).items
-        ranked = [x for x in tagged if all(w in x.text.lower() for w in words.lower().split())]
-    else:
-        ranked = client.search_entries(q=words, **filters, limit=MOST_RANKED).items
+    ranked = client.search_entries(q=words, tag=tag, **filters, limit=MOST_RANKED).items
     start = max(request.args.get("cursor", 0, int), 0) if "cursor" in paging else 0
     stop = start + paging["limit"]
     return Found(ranked[start:stop], str(stop) if stop < len(ranked) else None, len(ranked))
@@ -78,13 +81,8 @@ def _tasks(words: str, tag: str | None, filters: dict[str, Any], paging: dict[st
         chosen: dict[str, Any] = filters | {"status": "all", "label": tag, "words": words or None}
         page = client.list_tasks(**chosen, **paging)
         return Found(page.items, page.next_cursor, client.count_tasks(**chosen).count)
-    hits, named = client.search(q=words, type="task", **filters, **paging), list[Any]()
-    if "cursor" not in paging:
-        with suppress(TallyError):
-            named += client.list_tasks(status="all", external_id=words, limit=OF_EACH).items
-            if re.fullmatch(r"#?[0-9]{1,15}", words):
-                named.insert(0, client.get_task(task=words).task)
-    return Found([*{each.id: each for each in (*named, *hits.items)}.values()], hits.next_cursor)
+    hits = client.search(q=words, type="task", **filters, **paging)
+    return Found(hits.items, hits.next_cursor)
 
 
 def _threads(words: str, filters: dict[str, Any], paging: dict[str, Any]) -> Found:

@@ -57,6 +57,12 @@ def edit_entry(_: Client, entry: str) -> Outcome:
 
 
 @action
+def confirm(client: Client, entry: str) -> Outcome:
+    client.confirm_entry(entry=entry)
+    return Outcome("Confirmed. Agents that work on its files are now given it.")
+
+
+@action
 def retire(client: Client, entry: str) -> Outcome:
     client.retire_entry(entry=entry)
     return Outcome("Retired. Agents are no longer given it, until you restore it.")

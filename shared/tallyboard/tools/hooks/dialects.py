@@ -16,6 +16,8 @@ class Event:
         self._document = document
         self.name: str = document.get("hook_event_name") or usual_name
         self.session_id = str(document.get("conversation_id") or document["session_id"])
+        self.subagent = str(document.get("agent_id") or "")
+        """A subagent has its parent's session id, but nothing that its parent was told."""
         self.folder = Path(document.get("cwd") or (document.get("workspace_roots") or ["."])[0])
         self._is_cursors = self.name[0].islower()
         # Two of them take context only after a tool has run, so the hook is called then too.

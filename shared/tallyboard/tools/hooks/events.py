@@ -1,9 +1,11 @@
 """What each hook does."""
 
 import os
+import unicodedata
 from pathlib import Path
 from typing import Any
 
+from tallyboard.client import drift
 from tallyboard.client.git import git_bytes, locate
 from tallyboard.client.hosts import NO_SESSION, VARIABLE, Host, Session, enclosing_session
 from tallyboard.client.keyring import digest, make_private_folder
@@ -54,7 +56,7 @@ class Hook:
         return named
 
     def pre_edit(self, event: Event) -> dict[str, Any]:
-        located = [locate(path, event.folder) for path in event.files()]
+        located = dict.fromkeys(locate(path, event.folder) for path in event.files())
         roots = {root for _, root in located if root}
         projects = {root: self._project or self._projects.of(root) for root in roots}
         files = [(projects[root], path) for path, root in located if root]
@@ -62,7 +64,11 @@ class Hook:
             return event.denying(_joined([*refusals, "Message the holder, or work elsewhere."]))
         if not event.may_tell:
             return {}
-        said = [self._context_once(project, path) for project, path in files[:MAX_FILES_TOLD]]
+        said = [
+            self._context_once(event.subagent, projects[root], root, path)
+            for path, root in list(located)[:MAX_FILES_TOLD]
+            if root
+        ]
         unread = self._connection.call("POST /v1/me/heartbeat")["unread"]
         return event.telling(_joined([*said, notice(unread)]))
 
@@ -108,17 +114,18 @@ class Hook:
                 ]
         return refusals
 
-    def _context_once(self, project: str | None, path: str) -> str:
-        mark = digest(f"{project} {path}")
+    def _context_once(self, subagent: str, project: str | None, root: Path, path: str) -> str:
+        mark = digest(ascii((subagent, project, unicodedata.normalize("NFC", path).casefold())))
         if self._told.exists() and mark in self._told.read_text():
             return ""
         query = {"files": [path], "project": project, "max_tokens": CONTEXT_TOKENS}
-        if (context := self._connection.call("POST /v1/context", **query))["empty"]:
+        if (context := self._connection.call("POST /v1/context", **query, origins=True))["empty"]:
             return ""
         make_private_folder(self._told.parent)
         with self._told.open("a") as file:
             print(mark, file=file)
-        return f"Tallyboard, on {one_line(path)}. {DATA}\n{context['text']}"
+        opening = f"Tallyboard, on {one_line(path)}. {DATA}"
+        return _joined([opening, context["text"], drift.notice(root, context["origins"])])
 
 
 def _joined(lines: list[str]) -> str:

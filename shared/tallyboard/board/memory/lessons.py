@@ -1,0 +1,125 @@
+"""Lessons: what a task's setbacks taught, as a candidate entry that a person can confirm."""
+
+from tallyboard.board.memory.lesson_text import Setback, changed_files, lesson_text, scopes_of
+from tallyboard.board.memory.models import THIS_ENTRY, Entry, OneEntry, entry_number, find_entry
+from tallyboard.board.memory.restoring import THE_ENTRY
+from tallyboard.board.memory.retiring import supersede_on_topic
+from tallyboard.board.memory.writing import IS_NOT_RETIRED, NewEntry, insert_entry
+from tallyboard.board.tasks.queueing import landing
+from tallyboard.core.kernel.batches import Answer, WriteBatch, json_array, json_object
+from tallyboard.core.kernel.erasure import BLANK, LEDGER
+from tallyboard.core.kernel.fields import Result
+from tallyboard.core.kernel.identity import Role
+from tallyboard.core.kernel.operation import operation
+from tallyboard.core.kernel.people import by_a_person
+
+TAG, CONFIDENCE = "lesson", 0.4
+MAX_SETBACKS, MAX_DIFFS = 8, 3
+
+
+class Due(Result):
+    delivery: int
+    agent: str
+    task: int
+    task_id: str
+    project: str | None
+    commit: str | None
+    untrusted: bool
+    summary: str | None
+    setbacks: list[Setback]
+    contents: list[str]
+    """In hex: the accepted delivery's, and those of the latest before it."""
+
+
+class AllDue(Result):
+    items: list[Due]
+    redacted: int
+
+
+REDACTED = f"(SELECT coalesce(max(seq), 0) FROM journal WHERE subject = '{LEDGER}')"
+# A task that is opened again has had its lesson from the work up to then.
+_SINCE = """(
+    SELECT coalesce(max(fence), -1) FROM delivery
+    WHERE task = d.task AND verdict = 'accepted' AND number < d.number
+)"""
+_EARLIER = f"o.task = d.task AND o.fence > {_SINCE} AND o.fence <= d.fence AND NOT o.untrusted"
+_SETBACKS = f"""FROM (
+    SELECT 'rejection' AS kind, verdict_notes AS text, NULL AS asked, fence FROM delivery o
+    WHERE {_EARLIER} AND verdict = 'rejected'
+    UNION ALL
+    SELECT 'answer', answer, text, fence FROM question WHERE task = d.task AND fence > {_SINCE}
+    UNION ALL
+    SELECT 'check', g.notes, NULL, fence FROM delivery o
+    CROSS JOIN landing g ON g.delivery = o.number
+    WHERE {_EARLIER} AND g.state = 'returned' AND g.cause != 'conflict'
+    UNION ALL
+    SELECT 'check', mended, NULL, fence FROM delivery o WHERE {_EARLIER}
+    UNION ALL
+    SELECT 'failure', notes, NULL, fence FROM lease
+    WHERE task = d.task AND fence > {_SINCE} AND state = 'failed'
+        AND excuse IS NULL AND NOT by_guest
+) s WHERE s.text NOT IN ('', '{BLANK}') ORDER BY s.fence DESC LIMIT {MAX_SETBACKS}"""
+_DUE = json_object(
+    "d",
+    "agent task summary",
+    delivery="d.number",
+    task_id="t.id",
+    project="t.project",
+    commit=f"coalesce({landing('commit_id')}, d.commit_id)",
+    untrusted="t.untrusted OR d.untrusted",
+    setbacks=json_array(json_object("s", "kind text asked"), _SETBACKS),
+    contents=json_array(
+        "hex((SELECT content FROM artifact WHERE sha256 = o.content_sha256 AND o.is_text))",
+        f"FROM delivery o WHERE {_EARLIER} ORDER BY o.number DESC LIMIT {MAX_DIFFS}",
+    ),
+)
+
+
+def _entry(due: Due) -> NewEntry | None:
+    contents = [bytes.fromhex(each) for each in due.contents]
+    changed = [name for content in contents for name in changed_files(content)]
+    result = contents[0].decode() if contents and not any(changed_files(contents[0])) else ""
+    if due.untrusted or not (text := lesson_text(due.setbacks, due.summary or result)):
+        return None
+    return NewEntry(
+        text=text,
+        tags=[TAG],
+        scopes=scopes_of(changed, text),
+        confidence=CONFIDENCE,
+        source_ref=due.task_id,
+        metadata={"task": due.task} | ({"commit": due.commit} if due.commit else {}),
+    )
+
+
+def draw_lessons(batch: WriteBatch, limit: int) -> None:
+    """The upkeep job. What it read is read again if a redaction has come since."""
+    source = f"""FROM lesson INDEXED BY lesson_due CROSS JOIN delivery d ON d.number = delivery
+        CROSS JOIN task t ON t.number = d.task WHERE is_due ORDER BY delivery LIMIT {limit}"""
+    sql = json_object(items=json_array(_DUE, source), redacted=REDACTED)
+    found = batch.board.read(lambda _: Answer(AllDue, sql))
+    stands = f"is_due AND {REDACTED} = {found.redacted}"
+    for due in found.items:
+        if entry := _entry(due):
+            this = f"delivery = {due.delivery} AND {stands}"
+            batch.bind(project=due.project, by=due.agent)
+            is_due = f"EXISTS (SELECT 1 FROM lesson WHERE {this})"
+            insert_entry(batch, entry, ":by", is_due, status="candidate")
+            batch.run(f"UPDATE lesson SET entry = {entry_number(':entry')} WHERE {this}")
+    read = ", ".join(str(due.delivery) for due in found.items)
+    batch.run(f"UPDATE lesson SET is_due = false WHERE delivery IN ({read}) AND {stands}")
+
+
+@operation("POST /v1/entries/{entry}/confirm", role=Role.MEMBER)
+def confirm_entry(batch: WriteBatch, request: OneEntry) -> Answer[Entry]:
+    """Make a candidate active at once, so that agents are given it. Only a person may."""
+    find_entry(batch, request.entry)
+    batch.require(by_a_person("confirm an entry at once"), IS_NOT_RETIRED)
+    source = f"{THIS_ENTRY} AND e.status = 'candidate'"
+    candidate = batch.keep("candidate", f"(SELECT e.number {source})")
+    batch.record("entry.promoted", "e.id", json_object(status="'active'"), source)
+    batch.run(f"""
+        UPDATE entry SET status = 'active', confidence = 1, updated_at = @now
+        WHERE number = {candidate}
+    """)
+    supersede_on_topic(batch, f"n.number = {candidate}")
+    return THE_ENTRY

@@ -1,0 +1,93 @@
+"""A Markdown file's front matter. Each key is read alone, as few such files are valid YAML."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import get_args
+
+import yaml
+
+from tallyboard.board.memory.enriching import Type
+from tallyboard.tools.importers.notes.found import LeftOut, Note
+from tallyboard.tools.importers.notes.lines import metadata_key
+
+SCOPE_KEYS = ("paths", "globs", "applyto")
+"""What Claude Code, Cursor and Copilot call the files that a rule is for."""
+MOST_IN_A_LIST = 20
+
+_KEY = re.compile(r"([A-Za-z][\w -]{0,99}?)\s*:(?:\s|$)")
+_CHOICE = re.compile(r"\{([^{}]*)\}")
+
+
+@dataclass
+class FrontMatter:
+    length: int = 0
+    """In lines."""
+    title: str = ""
+    description: str = ""
+    fields: Note = field(default_factory=dict)
+    """For each of the file's notes."""
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def front_matter(lines: list[str]) -> FrontMatter:
+    start = next((at for at, line in enumerate(lines) if line.strip()), 0)
+    if lines[start].strip() != "---":
+        return FrontMatter()
+    found = FrontMatter()
+    written: list[tuple[str, list[str]]] = []
+    for at in range(start + 1, len(lines)):
+        line = lines[at]
+        if line.rstrip() in ("---", "...") and written:
+            found.length = at + 1
+            for name, parts in written:
+                _take(found, name, "\n".join(parts))
+            return found
+        if key := _KEY.match(line):
+            written.append((key[1], [line[key.end() :]]))
+        elif line.startswith("#"):
+            found.left_out.append(LeftOut(at + 1, "a comment"))
+        elif written and line[:1] in " \t-]":
+            written[-1][1].append(line)
+        elif line.strip():
+            break  # It is text under a rule.
+    return FrontMatter()
+
+
+def _value(written: str) -> str | list[str]:
+    if " #" not in written or written.lstrip()[:1] in "\"'[|>":  # As in `Fixes #12`.
+        with suppress(yaml.YAMLError, RecursionError):
+            value = yaml.load(f"key: {written}", yaml.BaseLoader)["key"]
+            items = value if isinstance(value, list) else [value]
+            if all(isinstance(each, str) for each in items):
+                return items if isinstance(value, list) else str(value).strip()
+    return written.strip()
+
+
+def _take(found: FrontMatter, name: str, written: str) -> None:
+    value, key = _value(written), name.lower()
+    if not value:
+        return
+    if key in ("title", "description") and not getattr(found, key):
+        setattr(found, key, " ".join((value if isinstance(value, str) else written).split()))
+    elif key == "type" and str(value).lower() in get_args(Type):
+        found.fields["type"] = str(value).lower()
+    elif key in (*SCOPE_KEYS, "tags") and len(items := _items(value)) <= MOST_IN_A_LIST:
+        found.fields["tags" if key == "tags" else "scopes"] = items
+    else:
+        found.fields.setdefault("metadata", {})[metadata_key(name)] = value
+
+
+def _items(value: str | list[str]) -> list[str]:
+    """With `*.{ts,tsx}` as two. It stops once there are too many."""
+    if isinstance(value, str):
+        value = re.findall(r"(?:\{[^{}]*\}|[^,\n])+", value.strip("[]"))
+    waiting = [re.sub(r"^- ", "", each.strip()).strip("\"' ") for each in value]
+    items: list[str] = []
+    while waiting and len(items) <= MOST_IN_A_LIST:
+        if choice := _CHOICE.search(item := waiting.pop(0)):
+            ends = item[: choice.start()], item[choice.end() :]
+            waiting[:0] = [each.strip().join(ends) for each in choice[1].split(",")]
+        elif item:
+            items.append(item)
+    return items
