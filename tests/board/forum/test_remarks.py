@@ -151,6 +151,8 @@ def test_default_tool_reaches_it_all_within_its_budget(worked, ada):
     assert use(ada, "search", query="type:verdict") == 'task #1 "Do the work", verdict: "vulture"'
     assert use(ada, "search", query="#1").startswith("task #1")
     assert "summit" in use(ada, "get_task", task=1)
+    ada.remember("Never feed the vulture", project="app")
+    assert use(ada, "search", query="type:warning vulture") == '#1 warning "Never feed the vulture"'
     dense = "Zq7 0x9f::λ→ pool " * 15
     for number in range(6):
         ada.work(ada.add(dense), dense)
@@ -173,6 +175,7 @@ def test_older_board_is_indexed(open_board, database):
     ada.do("claim", ada.add(external_id="7", metadata={"comments": [{"body": "capybara"}]}))
     ada.do("release", 5, failed=True, notes="flamingo")
     ada.call("PATCH", "/v1/me", metadata={"a": 1})
+    ada.work(ada.add(), "short")
 
     store, batch = Store(open_driver(database), 10), Batch()
     schema.migrate(store, schema.migrations()[:15])
@@ -187,6 +190,8 @@ def test_older_board_is_indexed(open_board, database):
                 )
         store.execute(batch)
     old = open_board(database).operator
+    assert hits(old, "short") == [(6, "delivery")]
+    old.post("/v1/admin/sweep")
     found = {
         word: hits(old, word) for word in "dingo zebra vulture quokka capybara flamingo".split()
     }

@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 
 from tallyboard.board.memory.lesson_text import changed_files
@@ -116,3 +118,23 @@ def test_redacted_correction_is_in_no_lesson(board, corrected, ada, is_drawn):
 def test_files_of_a_diff_are_read_as_git_writes_them():
     written = b'diff --git "a/\\303\\251.py" "b/\\303\\251.py"\ndiff --git a/a b/c.py b/a b/c.py\n'
     assert list(changed_files(written)) == ["é.py", "a b/c.py"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"caf\xe9", b"+++ b/./ /\n", b"x" + b"\n" * 200_000 + b"y", b"a." * 100_000],
+    ids=len,
+)
+def test_any_content_gives_its_lesson(ada, content):
+    fields = {"encoding": "base64", "mended": "FAILED"}
+    ada.work(ada.add(review="auto"), base64.b64encode(content).decode(), **fields)
+    assert lessons(ada)[0]["text"].endswith("FAILED")
+
+
+def test_redacted_content_leaves_each_lesson_that_quotes_it(board, ada):
+    for content in "It uses hunter2", "It uses hunter2", "Something else":
+        ada.work(ada.add(review="auto"), content, mended="FAILED")
+    ada.post("/v1/memory/consolidate")
+    assert len(lessons(ada)) == 3
+    board.operator.post(f"/v1/ledger/{board.journal('task.delivered')[0].seq}/redact")
+    assert [each["metadata"]["task"] for each in lessons(ada)] == [3]

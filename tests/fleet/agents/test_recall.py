@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.checkouts import commit_files, configure
+from tests.support.checkouts import commit_files, configure, files_in
 from tests.support.commands import TALLY, git, tally
 
 CORRECTION = "Use placeholders. Never format values into SQL."
@@ -104,3 +104,13 @@ def test_entry_says_when_its_file_has_changed_a_lot(team, add, monkeypatch):
     Path("Db.py").unlink()
     git("commit", "-am", "Remove it")
     assert says_so()
+
+
+def test_work_that_passed_is_delivered_though_that_turn_fails(team, add, origin, once, scripted):
+    team.add_entry(text="Mind it.", project="code", scopes=["one.py"])
+    task = add()
+    once(
+        scripted('write(f"{turn}" if turn > 1 else "one.py", "x"); turn > 1 and fail(-32603, "No")')
+    )
+    assert team.standing(task) == ("delivered", 0)
+    assert files_in(team.delivery(task).commit, origin) == {"README", "tally.toml", "one.py"}

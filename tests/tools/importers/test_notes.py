@@ -39,12 +39,12 @@ def test_summary_of_a_long_item_still_has_its_prohibition():
 def test_front_matter_is_kept_though_it_is_not_valid_yaml():
     Path("fog.mdc").write_text(
         "---\nname: fog\ndescription: Use when: fog hides the edge, see #12\ntype: Warning\n"
-        "globs: *.{ts,tsx}, src/**\ntags: [a, b]\n---\n\nPlan 24, done.\n"
+        "globs: *.{ts,tsx}, src/**\npaths: a.py\ntags: [a, b]\n---\n\nPlan 24, done.\n"
     )
     tally("memory", "import", "fog.mdc")
     [entry] = stored()
     assert entry["text"] == "Use when: fog hides the edge, see #12: Plan 24, done."
-    assert (entry["scopes"], entry["tags"]) == (["*.ts", "*.tsx", "src/**"], ["a", "b"])
+    assert (entry["scopes"], entry["tags"]) == (["*.ts", "*.tsx", "src/**", "a.py"], ["a", "b"])
     assert (entry["type"], entry["metadata"]) == ("warning", {"name": "fog"})
 
 

@@ -12,6 +12,7 @@ from tallyboard.api.mcp.tool import tool
 from tallyboard.board.agents.profiles import list_agents
 from tallyboard.board.forum import remarks, searching
 from tallyboard.board.forum.forums import list_forums
+from tallyboard.board.memory.enriching import Type
 from tallyboard.board.memory.searching import search_entries
 from tallyboard.core.kernel.tokens import estimate_tokens
 
@@ -19,6 +20,7 @@ LISTED, LINE_TOKENS, TITLE_TOKENS = 5, 60, 16
 TYPES = (*get_args(searching.Type), *get_args(remarks.Kind), "agent", "forum")
 
 _FILTER = re.compile(rf"(?<!\S)(?:type:({'|'.join(TYPES)})|meta:(\S+=\S*))(?!\S)")
+_OF_AN_ENTRY = re.compile(rf"(?<!\S)type:({'|'.join(get_args(Type))})(?!\S)")
 _SHARED_FILTER = re.compile(r"(?<!\S)(project|by|tag):([\w.-]+)(?!\S)")
 
 
@@ -44,10 +46,12 @@ def search(
     if kind in ("agent", "forum"):
         return listing(_places(context, kind, meta, limit), "Nothing matches.")
     entries, hits = list[str](), list[searching.Hit]()
-    if kind in (None, "entry") and not meta:
-        found = context.read_in(project, search_entries, q=words, limit=limit)
+    if kind in (None, "entry", "question") and not meta:  # An entry can be a question too.
+        asked = f"{words} type:question" if kind == "question" else words
+        found = context.read_in(project, search_entries, q=asked, limit=limit)
         entries = [entry_line(each) for each in found.items] if found else []
-    if meta or (kind != "entry" and (kind or words)):
+    is_for_entries = kind == "entry" or _OF_AN_ENTRY.search(words)
+    if meta or (not is_for_entries and (kind or words)):
         hits = _on_the_board(context, project, words, type=kind, meta=meta, limit=limit * 4)
         hits = [hit for hit in hits if meta or hit.type != "entry"]
     named = [_hit_line(x, LINE_TOKENS) for x in hits if x.score == searching.NAMED_SCORE]

@@ -52,13 +52,21 @@ class Found(Result):
     earlier: list[dict[str, Any]]
     """The redaction that stands on the subject, if there is one."""
     latest: int
-    lessons: list[int]
+    lessons: list[tuple[int, bool, str]]
+    """Each entry's number, whether it is the subject's own, and the hash of its delivery."""
 
 
 STANDING = f"subject = '{LEDGER}' AND json_extract(body, '$.subject') = {{}}"
-LESSONS = """FROM task t CROSS JOIN delivery d ON d.task = t.number
-    CROSS JOIN lesson ON delivery = d.number CROSS JOIN entry e ON e.number = lesson.entry
-    WHERE t.id = {} AND e.status != 'deleted'"""
+# A task's own, and any that may quote the same content, which is stored only once.
+LESSONS = """FROM lesson CROSS JOIN entry e ON e.number = lesson.entry
+    CROSS JOIN delivery d ON d.number = lesson.delivery
+    WHERE e.status != 'deleted' AND lesson.delivery IN (
+        SELECT number FROM delivery WHERE task = (SELECT number FROM task WHERE id = {0})
+        UNION SELECT number FROM delivery WHERE verify_mode = 'stored' AND content_sha256 IN (
+            SELECT content_sha256 FROM delivery
+            WHERE task = (SELECT number FROM task WHERE id = {0})
+        )
+    )"""
 IS_AS_IT_WAS_READ = Guard(
     f"""(SELECT max(seq) FROM journal WHERE subject IN (:subject, '{LEDGER}')) = :latest
         AND (SELECT count(*) {LESSONS.format(":subject")}) = :lessons""",
@@ -94,7 +102,10 @@ def _find(seq: int, batch: ReadBatch) -> Answer[Found]:
     )
     earlier = json_array("json(body)", f"FROM journal WHERE {STANDING.format(subject)}")
     latest = f"(SELECT max(seq) FROM journal WHERE subject IN ({subject}, '{LEDGER}'))"
-    lessons = json_array("e.number", LESSONS.format(subject))
+    is_own = f"(SELECT id FROM task WHERE number = d.task) = {subject}"
+    lessons = json_array(
+        f"json_array(e.number, {is_own}, d.content_sha256)", LESSONS.format(subject)
+    )
     return Answer(Found, json_object(rows=rows, earlier=earlier, latest=latest, lessons=lessons))
 
 
@@ -147,8 +158,9 @@ def redact(batch: WriteBatch, request: Redact) -> Answer[Redacted]:
                     _blank_record(batch, place_of(each.kind), other, name, blanks[name])
         for name, blank in blanks.items():
             _blank_replies(batch, {name, place_of(row.kind).fields[name]}, texts[name], blank)
-        if (blanks or artifacts) and row.kind not in ("task.created", "task.edited"):
-            for number in found.lessons:
+        is_work = (blanks or artifacts) and row.kind not in ("task.created", "task.edited")
+        for number, is_own, sha256 in found.lessons:
+            if (is_own and is_work) or sha256 in artifacts:
                 erase_entry(batch, str(number), reason=":reason")
                 compact_indexes(batch, "entry_text")
         _finish(batch, row, substitutes, artifacts, before)

@@ -14,11 +14,12 @@ from tallyboard.core.terminal import inert
 LONGEST_QUOTE, LONGEST_OUTPUT, MAX_SCOPES = 1000, 400, 20
 
 _LEARNT = re.compile(
-    r"^[\s*_#>-]*(?:learnt|learned|lesson)[*_]*:[*_]*\s*(.+(?:\n.+)*)", re.I | re.M
+    r"^[ \t*_#>-]{0,20}(?:learnt|learned|lesson)[*_]{0,3}:[*_]{0,3}\s{0,20}(\S.*(?:\n.+)*)",
+    re.I | re.M,
 )
 _OF_A_CHECK = re.compile(r"\b(check|test|lint|build)s?\b", re.IGNORECASE)
 _CHANGED = re.compile(rb'^diff --git ("?)a/(.{1,1200}?)\1 \1b/\2\1$|^\+\+\+ b/([^\t\r\n]+)', re.M)
-_IN_A_STAT = re.compile(r"^ (\S.{0,299}?) +\| +(?:\d+|Bin) ", re.MULTILINE)
+_IN_A_STAT = re.compile(r"^ (\S.{0,299}?) {1,80}\| {1,20}(?:\d+|Bin) ", re.MULTILINE)
 _PATH = re.compile(r"(?<![\w./:-])(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[A-Za-z]\w{0,4}(?![\w/(])")
 
 
@@ -72,10 +73,12 @@ def changed_files(content: bytes) -> Iterator[str]:
 def scopes_of(changed: list[str], text: str) -> list[str]:
     """The files that the lesson names come first. With no diff, they are all that is known."""
     named = _PATH.findall(text)
-    changed = sorted(changed, key=lambda path: not {path, path.rpartition("/")[2]} & set(named))
+    names = set(named)
+    changed = sorted(changed, key=lambda path: not {path, path.rpartition("/")[2]} & names)
     scopes: dict[str, None] = {}
     adapter = TypeAdapter(RelativeScope)
     for path in changed or named:
         with suppress(ValidationError):
-            scopes[adapter.validate_python(path)] = None
+            if adapter.validate_python(scope := adapter.validate_python(path)) == scope:
+                scopes[scope] = None
     return list(scopes)[:MAX_SCOPES]

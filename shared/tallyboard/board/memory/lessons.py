@@ -5,6 +5,7 @@ from tallyboard.board.memory.models import THIS_ENTRY, Entry, OneEntry, entry_nu
 from tallyboard.board.memory.restoring import THE_ENTRY
 from tallyboard.board.memory.retiring import supersede_on_topic
 from tallyboard.board.memory.writing import IS_NOT_RETIRED, NewEntry, insert_entry
+from tallyboard.board.tasks.contents import is_text
 from tallyboard.board.tasks.queueing import landing
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.erasure import BLANK, LEDGER
@@ -69,7 +70,7 @@ _DUE = json_object(
     untrusted="t.untrusted OR d.untrusted",
     setbacks=json_array(json_object("s", "kind text asked"), _SETBACKS),
     contents=json_array(
-        "hex((SELECT content FROM artifact WHERE sha256 = o.content_sha256 AND o.is_text))",
+        "hex((SELECT content FROM artifact WHERE sha256 = o.content_sha256))",
         f"FROM delivery o WHERE {_EARLIER} ORDER BY o.number DESC LIMIT {MAX_DIFFS}",
     ),
 )
@@ -78,7 +79,9 @@ _DUE = json_object(
 def _entry(due: Due) -> NewEntry | None:
     contents = [bytes.fromhex(each) for each in due.contents]
     changed = [name for content in contents for name in changed_files(content)]
-    result = contents[0].decode() if contents and not any(changed_files(contents[0])) else ""
+    result = ""
+    if contents and is_text(contents[0]) and not any(changed_files(contents[0])):
+        result = contents[0].decode()
     if due.untrusted or not (text := lesson_text(due.setbacks, due.summary or result)):
         return None
     return NewEntry(

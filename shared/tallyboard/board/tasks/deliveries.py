@@ -11,6 +11,7 @@ from tallyboard.board.tasks import artifacts, guests, states
 from tallyboard.board.tasks.access import find_task, rule
 from tallyboard.board.tasks.approvals import IS_EMPTY_HANDED
 from tallyboard.board.tasks.attempts import record_task
+from tallyboard.board.tasks.contents import is_text
 from tallyboard.board.tasks.fields import Mode
 from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import UNGATED
@@ -206,7 +207,7 @@ def record_delivery(batch: WriteBatch, request: DeliverTask) -> str:
     )
     if request.content is not None:
         artifacts.store_bytes(batch, data := _content(request.content, request))
-        batch.bind(is_text=artifacts.encode(data)[1] == "utf-8" and b"\0" not in data)
+        batch.bind(is_text=is_text(data))
 
     record_usage(batch, request.usage, request.model)
     batch.run("""

@@ -344,8 +344,8 @@ CREATE TABLE delivery (
     summary TEXT,
     -- What a check said when it failed, before the same attempt mended it.
     mended TEXT,
-    -- Its content is stored, and is UTF-8.
-    is_text INTEGER NOT NULL DEFAULT 0,
+    -- Its content is stored, and is UTF-8. SQL cannot tell, so it is NULL until an upkeep job has looked.
+    is_text INTEGER,
     CONSTRAINT pending_has_no_verdict CHECK (NOT pending OR verdict IS NULL)
 ) STRICT;
 -- Prevents two deliveries on one lease.
@@ -354,6 +354,7 @@ CREATE INDEX delivery_by_agent ON delivery (agent);
 CREATE INDEX delivery_by_content ON delivery (content_sha256) WHERE verify_mode = 'stored';
 -- A task in open mode stays open while its deliveries wait, so its status cannot find them.
 CREATE INDEX delivery_unleased_pending ON delivery (task) WHERE pending AND fence IS NULL;
+CREATE INDEX delivery_unread ON delivery (number) WHERE is_text IS NULL AND verify_mode = 'stored';
 
 -- A trigger, so that delivering sends no more statements for what is so rarely needed.
 CREATE TRIGGER work_delivered AFTER INSERT ON delivery WHEN NOT new.by_guest BEGIN
@@ -384,7 +385,8 @@ CREATE TRIGGER delivery_indexed AFTER INSERT ON delivery BEGIN
     SELECT number, task, author, body FROM mended_remark WHERE source = new.number;
 END;
 
-CREATE TRIGGER delivery_text_changed AFTER UPDATE OF summary, notes, mended ON delivery BEGIN
+CREATE TRIGGER delivery_text_changed AFTER UPDATE OF summary, notes, mended, is_text ON delivery
+BEGIN
     DELETE FROM remark WHERE rowid IN (new.number * 8, new.number * 8 + 3);
     INSERT INTO remark (rowid, task, author, body)
     SELECT number, task, author, body FROM delivery_remark WHERE source = new.number
@@ -412,7 +414,7 @@ CREATE TABLE artifact (
 ) STRICT;
 
 CREATE TRIGGER content_gone AFTER DELETE ON artifact BEGIN
-    UPDATE delivery SET is_text = false, notes = notes
+    UPDATE delivery SET is_text = false
     WHERE content_sha256 = old.sha256 AND verify_mode = 'stored';
 END;
 

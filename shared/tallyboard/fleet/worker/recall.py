@@ -20,7 +20,7 @@ LONGEST_LIST = 1500
 """In characters, since the files go in a URL."""
 MOST_OF_A_NAME = 3
 
-_WORD = re.compile(r"[\w.@+\[\]/-]*[\w\]]")
+_WORD = re.compile(r"[\w.@+\[\]/-]+")
 _SCOPE = TypeAdapter(RelativeScope)
 
 
@@ -74,9 +74,8 @@ class Recall:
     def _named(self) -> list[str]:
         """A name with no folder stands for the repository's files of that name, if they are few."""
         text = "\n".join([self.task.title, self.task.acceptance or "", self.task.body])
-        words = dict.fromkeys(
-            x for x in _WORD.findall(text) if re.search(r"\w[./]\w|^\.\w|file$", x)
-        )
+        written = (word.rstrip(".@+[/-") for word in _WORD.findall(text))
+        words = dict.fromkeys(x for x in written if re.search(r"\w[./]\w|^\.\w|file$", x))
         if not (words and (workspaces := self.recipe.workspaces)):
             return []
         by_name: dict[str, list[str]] = {}

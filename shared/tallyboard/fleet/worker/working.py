@@ -13,7 +13,7 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert
 from tallyboard.fleet.faults import AttemptFailed, CommandFailed, Outage
 from tallyboard.fleet.worker import prompt as prompts
-from tallyboard.fleet.worker.calls import Calls
+from tallyboard.fleet.worker.calls import BudgetSpent, Calls
 from tallyboard.fleet.worker.checking import Checking, TryAgain
 from tallyboard.fleet.worker.executing import Execution
 from tallyboard.fleet.worker.log import Log
@@ -25,6 +25,9 @@ from tallyboard.fleet.worker.venue import refusals
 from tallyboard.fleet.workspace.workspace import Workspace
 
 MAX_SUMMARY = 2000
+UNREAD_ENTRIES = (
+    "Its turn to read the entries on its files failed, so this is the work before that."
+)
 
 
 class Asked(Exception):
@@ -60,21 +63,31 @@ class Working:
             return self._finish(execution, self._turn(execution, asked), is_last=True)
         reminder = prompts.prompt(prompts.without_what_it_knows(bundle), hand_back, False, *found)
         output, retries = self._turn(execution, asked, reminder), self.calls.policy.check_retries
-        mended = None
+        mended, fallback = None, None
         while True:
             if not (more := self._news()):
                 try:
                     done = self._finish(execution, output, is_last=not retries)
                     more = self._news() if "check" in done.fields else None
-                    if not (more := more or self._unseen_entries()):
-                        return done._replace(fields=done.fields | {"mended": mended})
+                    done.fields["mended"], entries = mended, not more and self._unseen_entries()
+                    if not (more := more or entries or None):
+                        return done
+                    fallback = done if entries else None
                 except TryAgain as failure:
                     retries, mended = retries - 1, _end_of(str(failure))
                     more = f"{prompts.CHECK_FAILED}\n\n{failure}\n\n{self._news() or ''}"
                 if self.workspace:
                     self.workspace.go_on()
             self.log.section("agent")
-            output = self._turn(execution, f"{more.rstrip()}\n\n{prompts.SAY_IT_ALL}") or output
+            try:
+                output = self._turn(execution, f"{more.rstrip()}\n\n{prompts.SAY_IT_ALL}") or output
+            except (AttemptFailed, Outage, BudgetSpent):
+                if not (fallback and self.workspace):
+                    raise
+                self.workspace.keep_as_saved()
+                fallback.remarks.append(UNREAD_ENTRIES)
+                return fallback
+            fallback = None
 
     def _hand_back(self, execution: Execution, is_a_reply: bool) -> str:
         venue, executor, in_worktree = self.calls.venue, execution.executor, bool(self.workspace)

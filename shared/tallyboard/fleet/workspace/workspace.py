@@ -93,6 +93,11 @@ class Workspace:
         with self._lock:
             self.worktree.note(is_in_use=True, leavings=self.notes.get("leavings", {}) | made)
 
+    def keep_as_saved(self) -> None:
+        """Undo `go_on`: what has changed since is no part of its work."""
+        with self._lock:
+            self.worktree.note(is_in_use=False)
+
     def save(self, said: str, agent_waits: bool = False) -> None:
         """Commit what the command left. `said` is the message's body."""
         with self._lock:

@@ -2,21 +2,15 @@
 
 -- What a check said when it failed, before the same attempt mended it.
 ALTER TABLE delivery ADD COLUMN mended TEXT;
--- Its content is stored, and is UTF-8.
-ALTER TABLE delivery ADD COLUMN is_text INTEGER NOT NULL DEFAULT 0;
+-- Its content is stored, and is UTF-8. SQL cannot tell, so it is NULL until an upkeep job has looked.
+ALTER TABLE delivery ADD COLUMN is_text INTEGER;
 
--- SQLite has no test for UTF-8. Each character outside ASCII must survive being decoded and encoded.
-UPDATE delivery SET is_text = (
-    WITH RECURSIVE scan (rest) AS (
-        SELECT substr(CAST(content AS TEXT), 1, 20000) FROM artifact
-        WHERE sha256 = delivery.content_sha256 AND NOT instr(content, x'00')
-        UNION ALL
-        SELECT ltrim(replace(rest, substr(rest, 1, 1), ' '), ' ') FROM scan
-        WHERE rest GLOB '*[^' || char(1) || '-' || char(127) || ']*'
-            AND char(unicode(rest)) = substr(rest, 1, 1)
-    )
-    SELECT count(*) > 0 FROM scan WHERE rest NOT GLOB '*[^' || char(1) || '-' || char(127) || ']*'
-) WHERE verify_mode = 'stored';
+UPDATE delivery SET is_text = true WHERE verify_mode = 'stored' AND (
+    SELECT CASE WHEN length(content) <= 2000 THEN NOT instr(content, x'00')
+        AND CAST(content AS TEXT) NOT GLOB '*[^' || char(1) || '-' || char(127) || ']*' END
+    FROM artifact WHERE sha256 = content_sha256
+);
+CREATE INDEX delivery_unread ON delivery (number) WHERE is_text IS NULL AND verify_mode = 'stored';
 
 -- Search. A *remark* is something that was said in the work on a task. Its number is 8 times its
 -- source's, plus its kind's place in board/forum/remarks.py. Each view below gives one kind.
@@ -81,7 +75,8 @@ CREATE TRIGGER delivery_indexed AFTER INSERT ON delivery BEGIN
     SELECT number, task, author, body FROM mended_remark WHERE source = new.number;
 END;
 
-CREATE TRIGGER delivery_text_changed AFTER UPDATE OF summary, notes, mended ON delivery BEGIN
+CREATE TRIGGER delivery_text_changed AFTER UPDATE OF summary, notes, mended, is_text ON delivery
+BEGIN
     DELETE FROM remark WHERE rowid IN (new.number * 8, new.number * 8 + 3);
     INSERT INTO remark (rowid, task, author, body)
     SELECT number, task, author, body FROM delivery_remark WHERE source = new.number
@@ -90,7 +85,7 @@ CREATE TRIGGER delivery_text_changed AFTER UPDATE OF summary, notes, mended ON d
 END;
 
 CREATE TRIGGER content_gone AFTER DELETE ON artifact BEGIN
-    UPDATE delivery SET is_text = false, notes = notes
+    UPDATE delivery SET is_text = false
     WHERE content_sha256 = old.sha256 AND verify_mode = 'stored';
 END;
 

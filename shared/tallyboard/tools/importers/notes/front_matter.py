@@ -11,8 +11,8 @@ from tallyboard.board.memory.enriching import Type
 from tallyboard.tools.importers.notes.found import LeftOut, Note
 from tallyboard.tools.importers.notes.lines import metadata_key
 
-SCOPE_KEYS = ("paths", "globs", "applyto")
-"""What Claude Code, Cursor and Copilot call the files that a rule is for."""
+LISTS = {"tags": "tags", **dict.fromkeys(("paths", "globs", "applyto"), "scopes")}
+"""Claude Code, Cursor and Copilot each have a name for the files that a rule is for."""
 MOST_IN_A_LIST = 20
 
 _KEY = re.compile(r"([A-Za-z][\w -]{0,99}?)\s*:(?:\s|$)")
@@ -72,8 +72,10 @@ def _take(found: FrontMatter, name: str, written: str) -> None:
         setattr(found, key, " ".join((value if isinstance(value, str) else written).split()))
     elif key == "type" and str(value).lower() in get_args(Type):
         found.fields["type"] = str(value).lower()
-    elif key in (*SCOPE_KEYS, "tags") and len(items := _items(value)) <= MOST_IN_A_LIST:
-        found.fields["tags" if key == "tags" else "scopes"] = items
+    elif (its := LISTS.get(key)) and len(
+        items := found.fields.get(its, []) + _items(value)
+    ) <= MOST_IN_A_LIST:
+        found.fields[its] = items
     else:
         found.fields.setdefault("metadata", {})[metadata_key(name)] = value
 
