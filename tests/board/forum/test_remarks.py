@@ -204,3 +204,16 @@ def test_older_board_is_indexed(open_board, database):
         "flamingo": [(5, "failure")],
     }
     assert [x["name"] for x in old.get("/v1/agents", meta="a=1")["items"]] == ["ada"]
+
+
+def test_notes_that_repeat_are_one_hit_and_an_imported_comment_is_a_comment(ada):
+    task = ada.add()
+    for _ in range(3):
+        ada.do("claim", task)
+        ada.do("release", task, notes="ECONNRESET")
+    assert hits(ada, "ECONNRESET") == [(1, "release")]
+    ada.say("narwhal")
+    comment = {"external_id": "1", "body": "narwhal", "untrusted": True}
+    ada.do("comments/import", task, comments=[comment])
+    [hit] = ada.get("/v1/search", q="narwhal", type="comment")["items"]
+    assert (hit["title"], hit["untrusted"]) == ("Task 1", True)

@@ -44,7 +44,10 @@ def test_front_matter_is_kept_though_it_is_not_valid_yaml():
     tally("memory", "import", "fog.mdc")
     [entry] = stored()
     assert entry["text"] == "Use when: fog hides the edge, see #12: Plan 24, done."
-    assert (entry["scopes"], entry["tags"]) == (["*.ts", "*.tsx", "src/**", "a.py"], ["a", "b"])
+    assert (entry["scopes"], entry["tags"]) == (
+        ["**/*.ts", "**/*.tsx", "src/**", "a.py"],
+        ["a", "b"],
+    )
     assert (entry["type"], entry["metadata"]) == ("warning", {"name": "fog"})
 
 
@@ -141,3 +144,30 @@ def test_plan_and_campaign_files_do_too():
         json.dumps({"title": "T", "tasks": tasks, "budget": {"calls": "1.5"}})
     )
     assert "`budget.calls`" in tally("plan", "create", "p.json", code=1).err
+
+
+def test_sentence_or_bullet_that_introduces_others_is_kept_with_them():
+    written = "## Secrets\nThey leak. Never do the following.\n### Logs\n- Log the tokens\n"
+    written += "## Deploy\n- **Forbidden**\n- Deploy on Friday\n- **Say so first.**\n- **Last**"
+    assert texts(written)[1:] == [
+        "Secrets > Never do the following > Logs: Log the tokens",
+        "Deploy: **Forbidden**: Deploy on Friday",
+        "Deploy: **Forbidden**: **Say so first.**",
+        "Deploy: **Last**",
+    ]
+
+
+def test_long_headings_leave_room_for_the_note_in_its_summary():
+    title = "Guidance for whoever works on the billing service and its many neighbours"
+    assert texts(f"# {title}\n## Never\n### Git\n- Amend") == [
+        f"Never > Git: Amend\n\n(Under {title} > Never > Git)"
+    ]
+
+
+def test_instructions_in_a_subfolder_are_about_that_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(new_repository(tmp_path / "app"))
+    Path("pkg").mkdir()
+    for name in "AGENTS.md", "pkg/AGENTS.md":
+        Path(name).write_text(f"From {name}")
+    tally("memory", "import", "AGENTS.md", "pkg/AGENTS.md")
+    assert [each["scopes"] for each in stored()] == [[], ["pkg"]]

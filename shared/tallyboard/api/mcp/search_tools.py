@@ -53,7 +53,11 @@ def search(
     is_for_entries = kind == "entry" or _OF_AN_ENTRY.search(words)
     if meta or (not is_for_entries and (kind or words)):
         hits = _on_the_board(context, project, words, type=kind, meta=meta, limit=limit * 4)
-        hits = [hit for hit in hits if meta or hit.type != "entry"]
+        best: dict[object, searching.Hit] = {}
+        for hit in hits:
+            if meta or hit.type != "entry":
+                best.setdefault((hit.id, hit.found_in), hit)
+        hits = list(best.values())
     named = [_hit_line(x, LINE_TOKENS) for x in hits if x.score == searching.NAMED_SCORE]
     others = [_hit_line(x, LINE_TOKENS) for x in hits[len(named) :]]
     in_turns = [line for pair in zip_longest(entries, others) for line in pair if line]

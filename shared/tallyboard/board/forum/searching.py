@@ -73,6 +73,8 @@ IN_FORUM = f"(SELECT forum FROM thread WHERE number = {THREAD_OF_DOCUMENT}) = {F
 IS_NO_OPENING_POST = """NOT EXISTS (
     SELECT 1 FROM post WHERE document.rowid % 4 = 2 AND number = document.rowid / 4 AND opens
 )"""
+IS_A_COMMENT = f"""document.rowid % 4 = 2
+    AND (SELECT task FROM thread WHERE number = {THREAD_OF_DOCUMENT}) NOT NULL"""
 AUTHOR = "CASE document.rowid % 4 {} END".format(
     " ".join(
         f"WHEN {place} THEN (SELECT author FROM {table} WHERE number = document.rowid / 4)"
@@ -150,11 +152,13 @@ def _narrowed(request: Search, project: str, author: str, tags: str) -> list[str
 def _filters(batch: ReadBatch, request: Search, query: Query) -> dict[Index, list[str]]:
     """For each index that is to be searched."""
     found = {}
-    if request.type in (None, *TYPES):
+    if request.type in (None, "comment", *TYPES):
         # The `+` stops the planner from running the full-text query once for each term's document.
         terms = has_terms(batch, request, "+document.rowid" if query.phrases else "document.rowid")
         narrowed = _narrowed(request, PROJECT, AUTHOR, TAGS) + [IN_FORUM] * bool(request.forum)
-        if request.type:
+        if request.type == "comment":
+            terms.append(IS_A_COMMENT)
+        elif request.type:
             terms.append(f"document.rowid % 4 = {TYPES.index(request.type)}")
         elif not terms:
             terms.append(IS_NO_OPENING_POST if any(query) or narrowed else "false")

@@ -1120,8 +1120,10 @@ UNION ALL
 SELECT number, number * 8 + 5, task, answered_by, answer FROM question WHERE answer NOT NULL;
 
 CREATE VIEW lease_remark (fence, number, task, author, body) AS
-SELECT fence, ((task << 24) + fence) * 8 + 6, task, agent, notes FROM lease
-WHERE notes != '' AND (state = 'failed' OR state = 'released' OR state = 'handed_off');
+SELECT fence, ((task << 24) + fence) * 8 + 6, task, agent, notes FROM lease l
+WHERE notes != '' AND (state = 'failed' OR state = 'released' OR state = 'handed_off')
+    AND (SELECT (notes, state) = (l.notes, l.state) FROM lease
+        WHERE task = l.task AND fence = l.fence - 1) IS NOT true;
 
 -- Release 0.1.0 kept an imported issue's comments in its task's metadata.
 CREATE VIEW comment_remark (source, number, task, author, body) AS

@@ -75,7 +75,11 @@ def _take(found: FrontMatter, name: str, written: str) -> None:
     elif (its := LISTS.get(key)) and len(
         items := found.fields.get(its, []) + _items(value)
     ) <= MOST_IN_A_LIST:
-        found.fields[its] = items
+        is_at_any_depth = key == "globs"  # As Cursor reads `*.ts`.
+        found.fields[its] = [
+            f"**/{x}" if is_at_any_depth and x.startswith("*.") and "/" not in x else x
+            for x in items
+        ]
     else:
         found.fields.setdefault("metadata", {})[metadata_key(name)] = value
 

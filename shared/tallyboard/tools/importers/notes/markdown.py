@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
@@ -11,14 +12,19 @@ from markdown_it.token import Token
 from tallyboard.fleet.backlogs.backlog import lines_of
 from tallyboard.tools.importers.notes.found import Found, LeftOut, Mention, Read
 from tallyboard.tools.importers.notes.front_matter import front_matter
-from tallyboard.tools.importers.notes.splitting import Block, parts_of
+from tallyboard.tools.importers.notes.splitting import LONGEST_LEAD, Block, parts_of
 
 WORDS_OF_A_NOTE = 4
 """With nothing under it, a heading of fewer words says nothing."""
-LONGEST_LEADING_DESCRIPTION = 60
+LONGEST_LEADING_DESCRIPTION, LONGEST_LEADING_HEADINGS = 60, 80
 
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _PASTED_SPACE = re.compile(r"^(\s*(?:[-*+]|#{1,6}|\d+[.)]))\u00a0")
+_INTRODUCES = re.compile(r":[*_]*$|\b(following|follows|below|these)\b", re.IGNORECASE)
+_FORBIDS = re.compile(
+    r"\b(never|not?|avoid|forbid|prohibit|ban|bad|anti|deprecat|obsolet|old|reject|wrong)|n.t\b",
+    re.IGNORECASE,
+)
 _PATH = r"@((?:[\w.~/-]|\\ ){1,500})"
 _MENTION = re.compile(rf"`[^`]*`|(?<![^\s(]){_PATH}")
 _ONLY_A_MENTION = re.compile(rf"\s*(?:[-*+]\s+)?{_PATH}\s*")
@@ -30,6 +36,16 @@ class Section:
     headings: tuple[str, ...]
     blocks: list[Block] = field(default_factory=list)
     is_a_parent: bool = False
+
+    @cached_property
+    def introduction(self) -> list[str]:
+        """Its last sentence, if that is about the sections under it."""
+        last = next((each for each in reversed(self.blocks) if each.text), None)
+        if not last or last.kind != "paragraph":
+            return []
+        sentence = re.split(r"(?<=[.!?]) ", " ".join(last.text.split()))[-1]
+        introduces = len(sentence) <= LONGEST_LEAD and _INTRODUCES.search(sentence)
+        return [sentence.rstrip(".:")] if introduces else []
 
 
 def from_markdown(text: str, above: tuple[str, ...] = ()) -> Iterator[Found]:
@@ -43,13 +59,12 @@ def from_markdown(text: str, above: tuple[str, ...] = ()) -> Iterator[Found]:
     for section in _sections(lines, (*above, *filter(None, [front.title]))):
         mentions = list(_take_out_mentions(section))
         yield from mentions
-        path = " > ".join(dict.fromkeys(section.headings))
         if parts := list(parts_of(section.blocks)):
-            texts += [(line, _under(path, part)) for line, part in parts]
+            texts += [(line, _headed(section.headings, part)) for line, part in parts]
         elif section.is_a_parent or mentions or not section.line:
             continue
         elif len(section.headings[-1].split()) >= WORDS_OF_A_NOTE:
-            texts.append((section.line, path))
+            texts.append((section.line, " > ".join(section.headings)))
         else:
             yield LeftOut(section.line, "a heading with nothing under it")
     if not texts and front.description:
@@ -58,6 +73,17 @@ def from_markdown(text: str, above: tuple[str, ...] = ()) -> Iterator[Found]:
         yield LeftOut(1, "front matter with no note under it")
     for line, said in texts:
         yield Read(line, {"text": _described(said, front.description, len(texts)), **front.fields})
+
+
+def _headed(headings: tuple[str, ...], text: str) -> str:
+    """Where they would fill its summary, outer ones that forbid nothing go after the text."""
+    leading = list(dict.fromkeys(headings))
+    whole = " > ".join(leading)
+    for heading in leading[:-1]:
+        if len(" > ".join(leading)) > LONGEST_LEADING_HEADINGS and not _FORBIDS.search(heading):
+            leading.remove(heading)
+    path = " > ".join(leading)
+    return _under(path, text) + f"\n\n(Under {whole})" * (path != whole)
 
 
 def _under(heading: str, text: str) -> str:
@@ -73,7 +99,7 @@ def _described(text: str, description: str, notes: int) -> str:
         return text
     if notes == 1 or len(description) <= LONGEST_LEADING_DESCRIPTION:
         return _under(description.removesuffix("."), text)
-    return f"{text}\n\nFrom notes described as: {description}"
+    return f"{text}\n\n(From notes described as: {description})"
 
 
 def _tokens(lines: list[str], html: bool) -> list[Token]:
@@ -108,9 +134,9 @@ def _sections(lines: list[str], above: tuple[str, ...]) -> list[Section]:
         kind = tokens[at].type.removesuffix("_open") if at >= 0 else "paragraph"
         if kind == "heading" and (title := " ".join(tokens[at + 1].content.split())):
             open_ones = {tag: x for tag, x in open_ones.items() if tag < tokens[at].tag}
+            over = above
             for parent in open_ones.values():
-                parent.is_a_parent = True
-            over = [above, *(each.headings for each in open_ones.values())][-1]
+                parent.is_a_parent, over = True, (*parent.headings, *parent.introduction)
             sections.append(Section(start + 1, (*over, title)))
             open_ones[tokens[at].tag] = sections[-1]
         if kind in ("heading", "hr"):

@@ -17,6 +17,7 @@ from tallyboard.tools.importers.notes.markdown import from_markdown
 
 JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
 TEXT_ENDINGS = (".md", ".markdown", ".mdc", ".mdx", ".txt", ".rst")
+FOR_THEIR_FOLDER = ("AGENTS", "CLAUDE", "GEMINI")
 DEEPEST = 10
 LINES_NAMED = 10
 
@@ -73,8 +74,14 @@ class Reader:
         if ending in JSON_ENDINGS or (text.lstrip()[:1] == "{" and ending not in (".md", ".mdc")):
             yield from from_json_lines(text)
             return
+        folder, root = locate(".", path.parent.resolve())
+        is_for_its_folder = (
+            root and path.name.split(".")[0] in FOR_THEIR_FOLDER and folder[0] != "."
+        )
         for found in from_markdown(text, above):
             if isinstance(found, Read):
+                if is_for_its_folder:
+                    found.note.setdefault("scopes", [folder])
                 found.note["source_ref"] = path.name[:500]
             yield found
 

@@ -9,7 +9,7 @@ LONGEST_PART = 2000
 LONGEST_LEAD = 300
 
 _BULLET = re.compile(r"\s*[-*+](?:\s+|$)")
-_IN_BOLD = re.compile(r"(\*\*|__)[^\n]+\1:?")
+_IN_BOLD = re.compile(r"(\*\*|__)[^\n]*[^.!\n]\1:?")
 
 
 class Block(NamedTuple):
@@ -26,9 +26,7 @@ def parts_of(blocks: list[Block]) -> Iterator[tuple[int, str]]:
     """Each with its line. Bare bullets are a note each, and numbered steps stay together."""
     blocks = [block for block in blocks if block.text]
     if all(block.kind == "list_item" and _BULLET.match(block.text) for block in blocks):
-        for block in blocks:
-            item = block._replace(lines=_BULLET.sub("", block.text, 1).split("\n"))
-            yield from ((block.line, piece) for piece in _pieces(item) if piece)
+        yield from _items(blocks)
         return
     line, part, label, lead = 0, "", "", ""
     for block in blocks:
@@ -36,7 +34,8 @@ def parts_of(blocks: list[Block]) -> Iterator[tuple[int, str]]:
         leads = [label] * (not is_label) + [lead] * (block.kind != "paragraph" and lead != label)
         for piece in _pieces(block):
             if part and len(part) + len(piece) > LONGEST_PART:
-                yield line, part.rstrip()
+                if not (part.rstrip() in leads and len(part) <= LONGEST_LEAD):
+                    yield line, part.rstrip()
                 part = ""
             if not part:
                 line, part = block.line, "".join(f"{_end_of(x)}\n" for x in leads if x)
@@ -45,6 +44,22 @@ def parts_of(blocks: list[Block]) -> Iterator[tuple[int, str]]:
             label, lead = block.text if is_label else label, block.text
     if part:
         yield line, part.rstrip()
+
+
+def _items(bullets: list[Block]) -> Iterator[tuple[int, str]]:
+    """One that is only bold, or ends in a colon, is a label for the plain ones after it."""
+    items = [x._replace(lines=_BULLET.sub("", x.text, 1).split("\n")) for x in bullets]
+    labels = [
+        len(x.text) <= LONGEST_LEAD and (_IN_BOLD.fullmatch(x.text) or x.text.endswith(":"))
+        for x in items
+    ]
+    label = ""
+    for item, is_label, is_next_one in zip(items, labels, [*labels[1:], True], strict=False):
+        if is_label and not is_next_one:
+            label = f"{item.text.rstrip(':')}: "
+            continue
+        label *= not is_label
+        yield from ((item.line, label + piece) for piece in _pieces(item) if piece)
 
 
 def _end_of(lead: str) -> str:
