@@ -22,6 +22,7 @@ BENCHMARKS = (
     "plan",
     "workspaces",
     "landing",
+    "night",
     "ledger",
     "console",
     "throughput",
@@ -29,6 +30,7 @@ BENCHMARKS = (
     "idle",
     "delay",
     "capacity",
+    "crowd",
 )
 
 

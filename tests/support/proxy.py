@@ -54,7 +54,7 @@ class FaultyProxy:
             def log_message(self, *_):
                 pass
 
-            do_GET = do_POST = do_PATCH = do_PUT = relay  # noqa: N815
+            do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = relay  # noqa: N815
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.handle_error = lambda *_: None  # A client that gave up is the point.
