@@ -5,10 +5,13 @@ Commit the release's code first. The tests install it from the commit that is re
 
 import hashlib
 import inspect
+import io
 import os
-from contextlib import closing
+from contextlib import closing, redirect_stdout
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import click
 
@@ -20,15 +23,17 @@ from tallyboard.board.catalog import operations
 from tallyboard.core.settings import Settings
 from tallyboard.core.store.schema import migrations
 from tallyboard.tools.cli.main import tally as root
-from tallyboard.tools.demo.example import Example
+from tallyboard.tools.demo.example import DIFF, TESTED, Example
 from tests.promises.contract import as_text, contract
+from tests.promises.every_call import call_everything
 from tests.support.boards import OPERATOR_KEY, SECRET
-from tests.support.commands import git, tally
+from tests.support.commands import git, serving, tally
 from tests.support.machine import forget_settings
 from tests.support.references import commands
 
 RELEASES = Path(__file__).with_name("releases")
 VARIABLES = {"TALLY_OPERATOR_KEY": OPERATOR_KEY, "TALLY_SECRET": SECRET, "TALLY_MODEL": "none"}
+OPEN = {"TALLY_REGISTRATION": "open", "TALLY_GUEST_REGISTRATIONS_PER_HOUR": "999"}
 
 
 def surface():
@@ -69,10 +74,24 @@ def holdings(client):
     }
 
 
+def fill_with_every_feature():
+    """The console's example, a lesson, and then what each operation leaves behind."""
+    settings = Settings.load().with_local_secrets()
+    with closing(Example(settings)) as example:
+        example.fill()
+        task = {"task": example.do("planner", "post_task", title="Mend", acceptance=TESTED).id}
+        example.do("scribe", "claim_task", **task)
+        example.do("scribe", "deliver_task", **task, content=DIFF, mended="FAILED test_total")
+        example.do("planner", "accept_task", **task)
+    # A release's own examples count from 1, and must find their names free.
+    numbers = mock.patch("tests.support.examples._numbers", count(100_000))
+    with serving("--quiet", env=OPEN) as server, redirect_stdout(io.StringIO()), numbers:
+        call_everything(server.url, settings.db)
+
+
 def record(folder):
     folder.mkdir(parents=True)
-    with closing(Example(Settings.load().with_local_secrets())) as example:
-        example.fill()
+    fill_with_every_feature()
     key = tally("receipt", "get", 1, "--output", folder / "receipt.json").err.split()[-1]
     tally("export", folder / "board.gz")
     with Client(operator=True) as client:

@@ -1,19 +1,21 @@
 """A release's real code works with today's server, and on today's database."""
 
 import json
+import os
+import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from tallyboard.core.settings import Settings
 from tallyboard.core.store import schema
 from tallyboard.core.store.store import Store, open_driver
-from tallyboard.tools.demo.example import Example
 from tests.promises.installing import Installed
-from tests.promises.record import RELEASES, VARIABLES
+from tests.promises.record import OPEN, RELEASES, VARIABLES, fill_with_every_feature
 from tests.support.boards import ACCEPTANCE
 from tests.support.commands import new_repository, serving, tally_json
+from tests.support.machine import forget_settings
 
 HERE = Path(__file__).parent
 slow = pytest.mark.slow
@@ -29,19 +31,24 @@ def old(release, tmp_path_factory):
     return Installed((release / "commit").read_text().strip(), tmp_path_factory.mktemp("release"))
 
 
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """A database that today's code has migrated, and run every operation on."""
+    home = tmp_path_factory.mktemp("filled")
+    with mock.patch.dict(os.environ):
+        forget_settings()
+        os.environ.update(VARIABLES, TALLY_HOME=str(home), TALLY_DB=str(home / "board.db"))
+        fill_with_every_feature()
+    return home / "board.db"
+
+
 @pytest.fixture
-def file(tmp_path, monkeypatch):
-    """A database that today's code has migrated and filled."""
+def file(filled, tmp_path, monkeypatch):
     path = str(tmp_path / "board.db")
-    more = {
-        "TALLY_DB": path,
-        "TALLY_REGISTRATION": "open",
-        "TALLY_GUEST_REGISTRATIONS_PER_HOUR": "999",
-    }
-    for name, value in (VARIABLES | more).items():
+    for name, value in (VARIABLES | OPEN | {"TALLY_DB": path}).items():
         monkeypatch.setenv(name, value)
-    with closing(Example(Settings.load())) as example:
-        example.fill()
+    with closing(sqlite3.connect(filled)) as source, closing(sqlite3.connect(path)) as copy:
+        source.backup(copy)
     return path
 
 

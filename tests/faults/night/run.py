@@ -28,6 +28,7 @@ from tests.support.sqld import Sqld, free_port
 
 WORKERS_A_MACHINE = 2
 FAULTS = ("limit", "worker", "replies", "lander", "refusing", "board", "database")
+RESTARTED = "--- started ---"
 CALM = 0.95
 """Faults stop once this part of the tasks is finished, so that the last workers can tidy up."""
 
@@ -41,6 +42,7 @@ class Program:
 
     def __enter__(self):
         with self.log.open("a") as log:
+            print(RESTARTED, file=log, flush=True)
             self.process = subprocess.Popen(**self._how, stdout=log, stderr=log)
         return self
 
@@ -62,7 +64,8 @@ class Program:
         return [int(line.split()[0]) for line in lines if " work " in line]
 
     def is_landing(self):
-        said = [line for line in self.log.read_text().splitlines() if " lander: " in line]
+        lines = self.log.read_text().rpartition(RESTARTED)[2].splitlines()
+        said = [line for line in lines if " lander: " in line]
         return bool(said) and "Testing" in said[-1]
 
 

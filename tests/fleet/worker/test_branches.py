@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tallyboard import Client
 from tests.support.checkouts import COMMIT, branch_of, commit_files, files_in, refs, waiting
 from tests.support.commands import (
     eventually,
@@ -287,3 +288,16 @@ def test_repository_of_the_same_name_takes_none_of_the_tasks(team, add, tmp_path
     git("remote", "add", "origin", "git@example.invalid:two/code.git")
     tally("work", "--worktree", "--until-empty", "--cmd", "touch a")
     assert team.get_task(task=1).leases == []
+
+
+def test_worker_starts_without_asking_about_every_old_branch(team, add, attempt, monkeypatch):
+    for number in range(100, 105):
+        git("update-ref", f"refs/tally/{number}-abcdef/1", "HEAD")
+    asked, get_task = [], Client.get_task
+    monkeypatch.setattr(Client, "get_task", lambda *x, **y: asked.append(y) or get_task(*x, **y))
+    for seconds, calls in (60, 5), (-1, 0):
+        monkeypatch.setattr("tallyboard.fleet.workspace.workspaces.TIDY_SECONDS", seconds)
+        asked.clear()
+        add()
+        attempt("echo Done")
+        assert sum(each["task"] in range(100, 105) for each in asked) == calls

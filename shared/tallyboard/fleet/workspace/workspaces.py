@@ -1,5 +1,6 @@
 """Making workspaces from a base, and finishing those that a dead process left."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ from tallyboard.fleet.workspace.upstream import (
 )
 from tallyboard.fleet.workspace.workspace import Workspace
 from tallyboard.fleet.workspace.worktree import Worktree
+
+TIDY_SECONDS = 3
 
 
 @contextmanager
@@ -149,13 +152,17 @@ class Workspaces:
     def tidy(self, client: Client, everywhere: bool = False) -> None:
         """Delete the refs of accepted tasks whose work the base has.
 
-        With `everywhere`, also those of landed tasks that only the remote has.
+        With `everywhere`, also those of landed tasks that only the remote has. Each task takes a
+        call, and work waits meanwhile, so what is not reached soon is left for the next time.
         """
         repository, remote = self.base.repository, self.base.remote
         refs = [*repository.refs(ATTEMPTS, FETCHED)]
         refs += remote.names(f"{ATTEMPTS}/*") if remote and everywhere else []
         accepted: dict[TaskBranch, list[Delivery]] = {}
-        for name in {ref.split("/")[2] for ref in refs}:
+        deadline = time.monotonic() + TIDY_SECONDS
+        for name in {ref.split("/")[2] for ref in refs}:  # In another order each time.
+            if time.monotonic() > deadline:
+                break
             if not (number := name.partition("-")[0]).isdecimal():
                 continue
             with suppress(TallyError):
