@@ -29,6 +29,6 @@ def main(board: Client) -> None:
 
 
 if __name__ == "__main__":
-    os.environ.update(TALLY_URL="", TALLY_KEY="")  # Or these would lead to your real board.
+    os.environ.pop("TALLY_KEY", None)  # The scratch board would not know your key.
     with TemporaryDirectory() as home, Client(db=Path(home, "board.db"), home=home) as scratch:
         main(scratch)

@@ -40,7 +40,6 @@ TAIL_BYTES = 2000
 GRACE_SECONDS = 2
 POLL_SECONDS = 0.05
 CHUNK_BYTES = 65536
-"""The shell's statuses for a program that is not executable, and for one that is not there."""
 
 # Leads the command's process group, and reads a pipe that only the worker holds. However the
 # worker ends, even by SIGKILL, the pipe closes and the whole group dies.

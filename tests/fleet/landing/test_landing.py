@@ -394,3 +394,16 @@ class TestWithNoRemote:
         local.land()
         assert (git("show", "main:new"), git("rev-parse", "HEAD")) == ("1", local.start)
         assert git("for-each-ref", "refs/tally") == ""
+
+
+def test_halving_goes_on_though_the_base_moves_during_each_check(origin):
+    tasks = [origin.change({name: "1"}) for name in ("bad", *"abcdefg")]
+    pusher = origin.clone("pusher")
+    origin.hook.write_text(f"""[ $(wc -l < {origin.runs_file}) -gt 3 ] || (
+        cd {pusher}; date +%N > moved; git add moved
+        git -c user.name=T -c user.email=t@example.com commit -qm Move; git push -q origin main
+    )""")
+    said = origin.land().err
+    sizes = [line.count(",") + 1 for line in said.splitlines() if "Testing task" in line]
+    assert sizes[:4] == [8, 4, 2, 1]
+    assert origin.status(*tasks) == ["open", *["accepted"] * 7]

@@ -13,9 +13,10 @@ from tallyboard.board.tasks.fields import MIN_ACCEPTANCE, Review, Visibility
 from tallyboard.board.tasks.posting import PostTask
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
-from tallyboard.core.kernel.fields import KIB, Result, to_json
+from tallyboard.core.kernel.fields import KIB, Result
 from tallyboard.core.kernel.validation import validate
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue, malformed
+from tallyboard.fleet.backlogs.batching import in_batches
 from tallyboard.fleet.backlogs.following import changes_of, memo_of
 from tallyboard.fleet.backlogs.limits import Prepared, fit
 from tallyboard.fleet.backlogs.mirror import Mirror, in_requests, short_digest
@@ -73,7 +74,8 @@ def load(
     }
     for name in synced:
         backlog.skip(backlog.issues[name].line, f"{name}, which `tally sync` follows")
-    for batch in _batches([one for one in prepared if one.issue.id not in mirror.known]):
+    new = [one for one in prepared if one.issue.id not in mirror.known]
+    for batch in in_batches(new, BATCH_TASKS, BATCH_BYTES, lambda one: one.task):
         loader.create(batch)
         progress(len(batch))
     mirror.refresh()
@@ -206,20 +208,6 @@ def _not_applied(issue: Issue, on_board: dict[str, set[str]]) -> Iterator[str]:
         yield from (
             f"parent {x}" for x in issue.parents if issue.id not in on_board.get(x, [issue.id])
         )
-
-
-def _batches(prepared: list[Prepared]) -> Iterator[list[Prepared]]:
-    batch: list[Prepared] = []
-    total = 0
-    for one in prepared:
-        size = len(to_json(one.task).encode())
-        if batch and (len(batch) == BATCH_TASKS or total + size > BATCH_BYTES):
-            yield batch
-            batch, total = [], 0
-        batch.append(one)
-        total += size
-    if batch:
-        yield batch
 
 
 def _attach_source(client: Client, task_id: str, one: Prepared) -> None:

@@ -11,8 +11,9 @@ from tallyboard.board.imports.following import FollowedTask
 from tallyboard.board.tasks.models import Task
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import digest
-from tallyboard.core.kernel.fields import KIB, NOT_TEXT, to_json
+from tallyboard.core.kernel.fields import KIB, NOT_TEXT
 from tallyboard.fleet.backlogs.backlog import Comment
+from tallyboard.fleet.backlogs.batching import in_batches
 
 FINISHED = ("accepted", "closed")
 COMMENT_CHARACTERS, COMMENTS_BYTES = 50_000, 256 * KIB
@@ -82,23 +83,17 @@ class Mirror:
 
 
 def in_requests(comments: Iterable[Comment]) -> Iterator[list[ImportedComment]]:
+    return in_batches(_as_imported(comments), MAX_COMMENTS, COMMENTS_BYTES, lambda one: one.body)
+
+
+def _as_imported(comments: Iterable[Comment]) -> Iterator[ImportedComment]:
     """An edited comment has a new id, so it arrives again. A long one arrives in parts."""
-    batch: list[ImportedComment] = []
-    total = 0
     for comment in comments:
         text = NOT_TEXT.sub("\ufffd", comment.text).strip()
         author = NOT_TEXT.sub("\ufffd", comment.author)[:100] or "Someone"
         for start in range(0, len(text), COMMENT_CHARACTERS):
-            one = ImportedComment(
+            yield ImportedComment(
                 external_id=short_digest(comment.id, text.split(), start),
                 body=f"{author} wrote:\n\n{text[start : start + COMMENT_CHARACTERS]}",
                 untrusted=comment.untrusted,
             )
-            size = len(to_json(one.body).encode())
-            if batch and (len(batch) == MAX_COMMENTS or total + size > COMMENTS_BYTES):
-                yield batch
-                batch, total = [], 0
-            batch.append(one)
-            total += size
-    if batch:
-        yield batch

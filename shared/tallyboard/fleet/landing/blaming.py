@@ -34,17 +34,25 @@ class Trial:
     watch: Callable[[], None]
     report_flaky: Callable[[str], None]
     put_off: dict[str, str]
+    next_half: list[str]
+    """The deliveries in the first half of the last batch that failed."""
 
     def run(self, stack: list[Squash], queue: Sequence[QueuedChange]) -> Passed | None:
         """One step. Returns what can land, if it found any."""
         failing = [place for place, x in enumerate(stack, 1) if self.tester.has_failed(x.tree)]
-        if not failing or failing[0] > 1:
-            return self._test(stack[: failing[0] // 2] if failing else stack)
+        if not failing:
+            # Once the base has moved, no tree is known. The halving goes on where it was.
+            half = stack[: len(self.next_half)]
+            is_halving = half and [x.change.delivery_id for x in half] == self.next_half
+            return self._test(half if is_halving else stack)
+        if failing[0] > 1:
+            return self._test(stack[: failing[0] // 2])
         was_red = self.tester.has_failed(self.sorter.stacker.tree)
         if not (base := self._test_the_base()).passed:
             return self._find_a_cure(stack, queue, base)
         if was_red:  # The machine has been mended, so what failed on it meanwhile proves nothing.
             self.tester.forget_failures()
+            self.next_half.clear()
             return None
         return self._blame(stack[0])
 
@@ -62,6 +70,8 @@ class Trial:
         self.sorter.reporter.testing(stack)
         stack = self.sorter.stacker.signed(stack)
         outcome = self._run(stack[-1].commit, stack[-1].tree, tasks_of(stack))
+        if not outcome.passed:
+            self.next_half[:] = [x.change.delivery_id for x in stack[: len(stack) // 2 or 1]]
         return Passed(self.tip.commit, stack, outcome.passed) if outcome.passed else None
 
     def _test_the_base(self) -> Outcome:
@@ -99,6 +109,7 @@ class Trial:
                 and (passed := self._test(alone))
             ):
                 return passed
+        self.next_half.clear()
         raise MachineFault(
             f"{self.sorter.reporter.workspaces.base} fails the check by itself, so nobody is "
             f"blamed. Landing goes on once it passes, or a queued change makes it pass. {base.said}"

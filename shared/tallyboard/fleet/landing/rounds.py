@@ -41,6 +41,7 @@ class Memory:
     """When the remote was last asked for each commit that it did not have."""
     put_off: dict[str, str] = field(default_factory=dict)
     """What the check said of each delivery that it asks to try later, though the base passes."""
+    next_half: list[str] = field(default_factory=list)
 
 
 def rules_of(base: Base, tip: Tip) -> Land:
@@ -137,8 +138,8 @@ class Round:
         passed, self.memory.unpushed = self.memory.unpushed, None
         same = passed and passed.onto == tip.commit and _ids(passed.stack) == _ids(stack)
         if not same:
-            tester, put_off = self.memory.tester, self.memory.put_off
-            trial = Trial(sorter, tester, tip, self.watch, self._report_flaky, put_off)
+            known = self.memory.put_off, self.memory.next_half
+            trial = Trial(sorter, self.memory.tester, tip, self.watch, self._report_flaky, *known)
             passed = trial.run(stack, items)
         return self._land(passed) if passed else False
 

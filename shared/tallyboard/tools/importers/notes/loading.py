@@ -5,23 +5,18 @@ from typing import Any
 
 from tallyboard.board.memory.writing import MAX_PER_BATCH
 from tallyboard.client.client import Client
-from tallyboard.core.kernel.fields import KIB, to_json
-from tallyboard.tools.importers.notes.found import Note
+from tallyboard.core.kernel.fields import KIB
+from tallyboard.fleet.backlogs.batching import in_batches
 
 BATCH_BYTES = 512 * KIB
 
 
 def load(
-    client: Client, notes: list[Note], project: str | None, progress: Callable[[int], None]
+    client: Client, notes: list[Any], project: str | None, progress: Callable[[int], None]
 ) -> int:
     """Returns how many were new."""
-    created, size = 0, 0
-    batch: list[Any] = []
-    for number, note in enumerate(notes, 1):
-        batch.append(note)
-        size += len(to_json(note).encode())
-        if len(batch) == MAX_PER_BATCH or size > BATCH_BYTES or number == len(notes):
-            created += client.import_entries(entries=batch, project=project).created
-            progress(len(batch))
-            batch, size = [], 0
+    created = 0
+    for batch in in_batches(notes, MAX_PER_BATCH, BATCH_BYTES):
+        created += client.import_entries(entries=batch, project=project).created
+        progress(len(batch))
     return created
