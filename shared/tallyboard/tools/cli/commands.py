@@ -1,11 +1,14 @@
 """The command classes, which give every command the connection options."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tallyboard.core.errors import nearest
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 Loader = Callable[[str], click.Command]
 """Makes the command of a name."""
@@ -62,8 +65,22 @@ class Group(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         names = self.list_commands(ctx)
         if args[0] not in names and not ctx.resilient_parsing:
-            ctx.fail(f"There is no command {args[0]!a}.{nearest(args[0], names)}")
+            ctx.fail(f"There is no command {args[0]!a}.{self.suggest(ctx, args[0])}")
         return super().resolve_command(ctx, args)
+
+    def suggest(self, ctx: click.Context, name: str) -> str:
+        """A sentence on what an unknown command may have meant, with a leading space."""
+        if name in ("help", "version"):
+            return f" Try `{ctx.command_path if name == 'help' else 'tally'} --{name}`."
+        return nearest(name, self.list_commands(ctx))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each first sentence is wrapped, where click would cut it short."""
+        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(k, x.get_short_help_str(500)) for k, x in commands.items() if x and not x.hidden]
+            )
 
 
 class LazyGroup(Group):
@@ -89,4 +106,11 @@ class DefaultGroup(Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_named = any(name in args for name in (*self.commands, *ctx.help_option_names))
-        return super().parse_args(ctx, args if is_named else [self._default, *args])
+        is_undecided = ctx.resilient_parsing and not args  # The word being completed may name one.
+        return super().parse_args(ctx, args if is_named or is_undecided else [self._default, *args])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        if not incomplete.startswith("-"):
+            return super().shell_complete(ctx, incomplete)
+        default = self.commands[self._default]
+        return default.shell_complete(click.Context(default, ctx), incomplete)

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,17 +14,31 @@ from tallyboard.core.terminal import inert
 from tallyboard.core.version import VERSION
 from tallyboard.tools.cli.commands import Group
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 # By section of the help: each command's module, and its line there.
 COMMANDS = {
-    "Work": {
-        "task": ("tallyboard.tools.cli.tasks", "Post, take, deliver and review tasks."),
+    "Start here": {
         "init": ("tallyboard.tools.cli.init", "Write this repository's tally.toml."),
+        "task": ("tallyboard.tools.cli.tasks", "Post, take, deliver and review tasks."),
         "up": ("tallyboard.tools.cli.up", "Work on the backlog and land it: the one command."),
+        "needs": ("tallyboard.tools.cli.needs", "List what waits for a person."),
+        "digest": ("tallyboard.tools.cli.digest", "See what landed, failed and cost overnight."),
+        "console": (
+            "tallyboard.tools.cli.console",
+            "See the whole fleet in a browser, and act on it.",
+        ),
+        "demo": (
+            "tallyboard.tools.cli.demo",
+            "Watch workers finish a task graph on a temporary board.",
+        ),
+        "doctor": ("tallyboard.tools.cli.doctor", "Check the settings, the board and tally.toml."),
+    },
+    "Work": {
         "work": ("tallyboard.tools.cli.work", "Run an agent on each ready task."),
         "land": ("tallyboard.tools.cli.land", "Test approved changes, and put them on the base."),
         "sync": ("tallyboard.tools.cli.sync", "Take a forge's issues in, and open pull requests."),
-        "needs": ("tallyboard.tools.cli.needs", "List what waits for a person."),
-        "digest": ("tallyboard.tools.cli.digest", "See what landed, failed and cost overnight."),
         "notify": ("tallyboard.tools.cli.notify", "Be told when something needs you."),
         "usage": ("tallyboard.tools.cli.usage", "Total the tokens and money that agents spent."),
         "pause": ("tallyboard.tools.cli.pausing", "Stop a project's workers, at no cost."),
@@ -77,15 +91,7 @@ COMMANDS = {
         "agent": ("tallyboard.tools.cli.agents", "List agents, and manage their keys."),
     },
     "Running a board": {
-        "demo": (
-            "tallyboard.tools.cli.demo",
-            "Watch workers finish a task graph on a temporary board.",
-        ),
         "serve": ("tallyboard.tools.cli.serve", "Serve a board over HTTP."),
-        "console": (
-            "tallyboard.tools.cli.console",
-            "See the whole fleet in a browser, and act on it.",
-        ),
         "service": (
             "tallyboard.tools.cli.service",
             "Keep `tally serve` or `tally up` running in the background.",
@@ -96,7 +102,9 @@ COMMANDS = {
         "migrate": ("tallyboard.tools.cli.upkeep", "Bring the database's schema up to date."),
         "export": ("tallyboard.tools.cli.backup", "Copy the whole board to a file."),
         "restore": ("tallyboard.tools.cli.backup", "Load an export into an empty database."),
-        "doctor": ("tallyboard.tools.cli.doctor", "Check the settings, the board and tally.toml."),
+    },
+    "Your shell": {
+        "completion": ("tallyboard.tools.cli.completion", "Have Tab complete these commands."),
     },
     "On AWS": {
         "deploy": ("tallyboard_infra.cli", "Put the board on Lambda, or upgrade it."),
@@ -106,6 +114,7 @@ COMMANDS = {
     },
 }
 _MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}
+_LINES = {name: line for group in COMMANDS.values() for name, (_, line) in group.items()}
 
 
 class Root(Group):
@@ -127,6 +136,23 @@ class Root(Group):
             vars(error)["message"] = inert(error.message)  # It can quote a file's name.
             raise
 
+    def suggest(self, ctx: click.Context, name: str) -> str:
+        from tallyboard.tools.cli.tasks import COMMANDS as OF_TASKS
+
+        return f" Try `tally task {name}`." if name in OF_TASKS else super().suggest(ctx, name)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """From the table, since click would import every command to read its line of help."""
+        from click.shell_completion import CompletionItem
+
+        names = [name for name in _LINES if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [*(CompletionItem(name, help=_LINES[name]) for name in names), *options]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for section, commands in COMMANDS.items():
             with formatter.section(section):
@@ -138,7 +164,8 @@ class Root(Group):
 def tally() -> None:
     """One board where a fleet of agents takes tasks under leases.
 
-    With no URL, commands work straight on a local file. Try `tally demo`.
+    In a git repository, run `tally init`, post work with `tally task add`, and run `tally up`.
+    With no URL, commands work straight on a local file. `tally COMMAND --help` says more.
     """
 
 
