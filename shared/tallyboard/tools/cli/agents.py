@@ -12,7 +12,6 @@ from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import SavedKey
 from tallyboard.client.local import LocalTransport
-from tallyboard.core.errors import TallyError
 from tallyboard.tools.cli.commands import Command, Group
 from tallyboard.tools.cli.connection import open_client, say
 from tallyboard.tools.cli.operations import command_for
@@ -47,12 +46,7 @@ def register_command(out: Output, name: str, save: bool | None, **options: Any) 
     out.expect(Registered)
     client = open_client()
     settings, saved = connection_of(client).settings, _saved_key(client)
-    try:
-        registered = client.register(name=name, **given(options))
-    except TallyError as error:
-        if error.code == "FORBIDDEN" and not connection_of(client).key:
-            error.message += " If you are the operator, add --operator."
-        raise
+    registered = client.register(name=name, **given(options))
     out.one(registered)
     if save or (save is None and settings.url and not settings.key and not saved.read()):
         saved.write(registered.api_key)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tallyboard.core.errors import nearest
+from tallyboard.core.errors import TallyError, nearest
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -16,8 +16,8 @@ Loader = Callable[[str], click.Command]
 CONNECTION = {
     "url": "The board's URL [TALLY_URL]. Without one, work on the database.",
     "key": "Your key [TALLY_KEY].",
-    "db": "A file, or a libSQL URL [TALLY_DB].",
-    "home": "The folder for config, keys and data [TALLY_HOME].",
+    "db": "A file, or a libSQL URL [TALLY_DB]. [default: board.db in the home]",
+    "home": "The folder for config, keys and data [TALLY_HOME]. [default: in your data folder]",
     "operator": "Act as the operator.",
 }
 
@@ -47,6 +47,15 @@ class Command(click.Command):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         _add_connection(self, hidden=True)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TallyError as error:
+            from tallyboard.tools.cli.refusals import explained
+
+            error.message = explained(error)
+            raise
 
 
 class Group(click.Group):

@@ -53,9 +53,16 @@ def open_client(operator: bool = False) -> Client:
         )
     client = open_users_client(operator)
     connection = connection_of(client).with_saved_fences()
+    if not connection.key or role_of(connection.key):
+        ctx.meta["below_operator"] = True
     if session and session.is_under(connection.key):
         connection = connection.in_session(session.name)
     return with_connection(client, connection).with_idempotency_key(ctx.meta.get("idempotency_key"))
+
+
+def has_acted_below_operator() -> bool:
+    """Whether the command has opened a client with a member's or a guest's key, or with none."""
+    return "below_operator" in click.get_current_context().meta
 
 
 def may_be_operator() -> bool:

@@ -9,7 +9,7 @@ from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.options import given, since_option
 from tallyboard.tools.cli.output import Output, output_options
 from tallyboard.tools.cli.person import this_caller
-from tallyboard.tools.cli.project_choice import in_project, project_options
+from tallyboard.tools.cli.project_choice import in_project, project_options, tolerating_new_project
 
 
 @click.command("digest", cls=Command)
@@ -23,8 +23,9 @@ def digest_command(out: Output, since: int, **options: Any) -> None:
     """
     out.expect(FleetDigest)
     person = this_caller()
-    digest = gather(person, since, in_project(person.clients[-1], given(options)).get("project"))
+    project = in_project(person.clients[-1], given(options)).get("project")
     if out.for_people:
-        click.echo("\n".join(lines(digest)))
+        with tolerating_new_project(options, lambda: None):
+            click.echo("\n".join(lines(gather(person, since, project))))
     else:
-        out.one(digest)
+        out.one(gather(person, since, project))

@@ -1,6 +1,7 @@
 """`tally usage`."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -14,7 +15,7 @@ from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import open_client, say
 from tallyboard.tools.cli.options import given, since_option
 from tallyboard.tools.cli.output import Output, output_options, readable
-from tallyboard.tools.cli.project_choice import in_project, project_options
+from tallyboard.tools.cli.project_choice import in_project, project_options, tolerating_new_project
 
 GROUPS = ("project", "agent", "model", "task", "day")
 TASKS_SHOWN = 10
@@ -48,7 +49,11 @@ def usage_command(
     """
     client, filters = open_client(), given(options)
     project = filters.get("project") if task else in_project(client, filters).get("project")
-    report = client.get_usage(project=project, task=task, since=since)
+    with tolerating_new_project(options, lambda: None) if out.for_people else nullcontext():
+        _print(out, client.get_usage(project=project, task=task, since=since), by)
+
+
+def _print(out: Output, report: UsageReport, by: str | None) -> None:
     groups = {name: getattr(report, f"by_{name}") for name in ([by] if by else GROUPS)}
     if out.for_people:
         _show(out, report, groups, TASKS_SHOWN if not by else MAX_ROWS)

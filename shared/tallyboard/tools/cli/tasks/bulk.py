@@ -18,6 +18,7 @@ from tallyboard.tools.cli.connection import open_client, say
 from tallyboard.tools.cli.options import idempotency_option
 from tallyboard.tools.cli.output import Output
 from tallyboard.tools.cli.project_choice import in_project, tolerating_new_project
+from tallyboard.tools.cli.refusals import explained
 
 SHOWN = "number status project title"
 
@@ -106,7 +107,7 @@ def _change_each(out: Output, client: Client, tasks: list[str | int], change: Ch
                 # The rest would fare no better.
                 if error.status in (401, 429, 503) or "field" in error.details:
                     raise
-                say(one_line(f"Task {task}: {error.message}"))
+                say(one_line(f"Task {task}: {explained(error)}"))
                 refused += 1
             else:
                 changed.append(result)
