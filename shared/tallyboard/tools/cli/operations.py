@@ -70,6 +70,7 @@ def print_list(
     limit: int | None,
     shown: str,
     if_none: str = "There are none.",
+    total: Callable[[], str | None] | None = None,
 ) -> None:
     [model] = get_args(operation.result.model_fields["items"].annotation)
     out.expect(model)
@@ -78,6 +79,8 @@ def print_list(
     items = list(islice(found, limit and limit + 1))
     out.many(items[:limit], model, shown)
     if limit and len(items) > limit:
-        say(f"There are more than these {limit}. Use --limit or --all.")
+        count = total() if total else None
+        more = f"Listed {limit} of {count}." if count else f"There are more than these {limit}."
+        say(f"{more} Use --limit or --all.")
     elif not items and out.for_people:
         say(if_none)

@@ -34,6 +34,10 @@ class Output:
     def for_people(self) -> bool:
         return self.format == "table" and not self.fields
 
+    @property
+    def is_on_a_screen(self) -> bool:
+        return self.format == "table" and sys.stdout.isatty()
+
     def expect(self, model: type[BaseModel]) -> None:
         """Refuse an unknown field now, before a write makes it too late."""
         self._columns(field_names(model))
@@ -103,7 +107,9 @@ def output_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add `--format` and `--fields`, and pass the command an `Output` as `out`."""
 
     @click.option("--format", "format_", type=click.Choice(FORMATS), default="table")
-    @click.option("--fields", default="", help="The fields to print, separated by commas.")
+    @click.option(
+        "--fields", default="", show_default=False, help="The fields to print, separated by commas."
+    )
     @functools.wraps(command)
     def run(format_: str, fields: str, **options: Any) -> None:
         command(out=Output(format_, fields.replace(",", " ").split()), **options)

@@ -24,7 +24,8 @@ def next_command(out: Output, **options: Any) -> None:
     client = open_client()
     queue = in_project(client, given(options))
     taken = client.next_task(**queue)
-    out.one(taken, TO_WORK_ON)
+    if taken.task or not out.is_on_a_screen:
+        out.one(taken, TO_WORK_ON)
     if not taken.task:
         where = f" in project {queue['project']}" if "project" in queue else ""
         say(f"No task is ready to claim{where}.")
