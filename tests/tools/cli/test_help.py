@@ -1,8 +1,12 @@
 import re
 
+import click
 import pytest
 
+from tallyboard.fleet.worker.policy import DEFAULTS
+from tallyboard.tools.cli.main import tally as root
 from tests.support.commands import tally
+from tests.support.references import commands
 
 
 def test_help_leads_with_the_everyday_commands():
@@ -28,3 +32,32 @@ def test_group_does_not_cut_its_commands_lines_short():
 )
 def test_unknown_command_is_answered_with_what_was_meant(typed, meant):
     assert tally(*typed.split(), code=2).err.endswith(f"`{meant}`.\n")
+
+
+def said_of(flag, *command):
+    """An option's entry in a command's help, on one line."""
+    text = tally(*command, "--help").out
+    return " ".join(re.search(rf"^  {flag}\b.*\n(?:   .*\n)*", text, re.MULTILINE)[0].split())
+
+
+def test_every_default_that_click_supplies_is_in_the_help():
+    for context in commands(root, click.Context(root, None, "tally", **root.context_settings)):
+        for option in context.command.params:
+            default = option.to_info_dict()["default"]
+            if isinstance(option, click.Option) and not option.hidden and default:
+                assert "[default: " in option.get_help_record(context)[1], context.command_path
+        assert '[default: ""' not in context.get_help(), context.command_path
+
+
+@pytest.mark.parametrize(("name", "value"), DEFAULTS.items())
+def test_workers_limits_have_their_defaults_in_the_help(name, value):
+    assert f"or {value}]" in said_of("--" + name.replace("_", "-"), "up")
+
+
+def test_requests_defaults_are_in_the_help():
+    assert "[default: newest]" in said_of("--sort", "task", "list")
+    assert "[default: featured]" in said_of("--featured", "task", "feature")
+
+
+def test_filter_that_is_off_until_typed_claims_no_default():
+    assert "default" not in said_of("--ready", "task", "list")

@@ -159,7 +159,9 @@ class Root(Group):
                 formatter.write_dl([(name, line) for name, (_, line) in commands.items()])
 
 
-@click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Root, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
 @click.version_option(VERSION, message="tallyboard %(version)s")
 def tally() -> None:
     """One board where a fleet of agents takes tasks under leases.

@@ -111,6 +111,18 @@ def _types(annotation: Any) -> Iterator[Any]:
         yield annotation
 
 
+def _default(name: str, field: FieldInfo) -> str:
+    """What the board assumes for a field that is left out, if that is worth saying."""
+    match field.get_default(call_default_factory=True):
+        case bool(is_on):
+            return name.replace("_", "-") if is_on else ""
+        case str() | int() | float() as value:
+            return str(value)
+        case list(values):
+            return ",".join(map(str, values))
+    return ""
+
+
 def _option(name: str, field: FieldInfo) -> Callable[[F], F]:
     flag = "--" + name.replace("_", "-")
     kind = next(_types(field.annotation))
@@ -134,8 +146,9 @@ def _option(name: str, field: FieldInfo) -> Callable[[F], F]:
         settings |= {"multiple": True, "callback": only_once}
     if field.is_required():
         settings["required"] = True
-    elif kind is not bool and isinstance(field.default, str | int) and field.default != "":
-        text = f"{text} [default: {field.default}]"
+    elif default := _default(name, field):
+        text = f"{text} [default: {default}]"
+    settings["show_default"] = False  # click's own is never sent: see `given`.
     flags = [flag, ALSO_SPELLED[name]] if name in ALSO_SPELLED else [flag]
     return click.option(*flags, name, help=text.replace("**", "").strip(), **settings)
 

@@ -139,9 +139,17 @@ plan_command.add_command(command_for("budget", budgets.set_budget))
 )
 @click.option("--after", metavar="PLAN", help="Give it this plan's capsule as background.")
 @click.option("--project", help="The default is the git repository's.")
-@click.option("--profile", type=click.Choice(list(PROFILES)), help="Whom the answer is for.")
-@click.option("--max-calls", type=click.IntRange(0), help="The budget of model calls.")
-@click.option("--max-seconds", type=click.IntRange(0), help="The budget of wall clock.")
+@click.option(
+    "--profile",
+    type=click.Choice(list(PROFILES)),
+    help="Whom the answer is for. [default: chosen from the request]",
+)
+@click.option(
+    "--max-calls", type=click.IntRange(0), help="The budget of model calls. [default: no limit]"
+)
+@click.option(
+    "--max-seconds", type=click.IntRange(0), help="The budget of wall clock. [default: no limit]"
+)
 @click.option("--approve-plan", is_flag=True, help="Hold the planned tasks at a gate first.")
 @click.option(
     "--review", type=click.Choice(["auto"]), help="Under [land], land its code with no review."

@@ -58,7 +58,10 @@ def check(out: Output, file: TextIO, profile: ProfileName) -> None:
 @profile_option
 @click.option("--cmd", help="A reviser: a shell command that reads a prompt and prints a revision.")
 @click.option(
-    "--request", default="", help="What the text answers. A revision must still cover it."
+    "--request",
+    show_default=False,
+    default="",
+    help="What the text answers. A revision must still cover it.",
 )
 def tighten(file: TextIO, profile: ProfileName, cmd: str | None, request: str) -> None:
     """Print the text without its padding. Code and quotations stay as they are."""

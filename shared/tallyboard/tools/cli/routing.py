@@ -18,7 +18,7 @@ from tallyboard.fleet.worker.prompt import REPLIED, fates, prompt, texts, truste
 from tallyboard.tools.cli.commands import Command, Group
 from tallyboard.tools.cli.connection import load_settings, open_client, say
 from tallyboard.tools.cli.output import Output, output_options
-from tallyboard.tools.cli.runtime import FILE
+from tallyboard.tools.cli.runtime import FILE, default_of
 
 FRAME = "frame.domain frame.intent frame.posture frame.profile frame.tier frame.contract"
 
@@ -55,7 +55,12 @@ def context_command() -> None:
 
 @context_command.command()
 @click.argument("subject", metavar="TASK|TEXT")
-@click.option("--context-tokens", "--max-tokens", type=click.IntRange(500, 200_000))
+@click.option(
+    "--context-tokens",
+    "--max-tokens",
+    type=click.IntRange(500, 200_000),
+    help=default_of("context_tokens"),
+)
 @click.option("--runtime", type=FILE, help="A policy in TOML. [default: runtime.toml in the home]")
 @output_options
 def preflight(out: Output, subject: str, context_tokens: int | None, runtime: Path | None) -> None:

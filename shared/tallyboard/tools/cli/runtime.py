@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,11 +27,26 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 
 AGENT = click.Choice(list(AGENTS))
 
+
+def default_of(limit: str) -> str:
+    """For the help. click must not supply the value, or it would beat the files as a flag does."""
+    files = "tally.toml's, runtime.toml's" if limit in Work.model_fields else "runtime.toml's"
+    return f"[default: {files}, or {DEFAULTS[limit]}]"
+
+
+def _limit(name: str, kind: click.ParamType[Any], text: str) -> Callable[[F], F]:
+    return click.option(f"--{name.replace('_', '-')}", type=kind, help=f"{text} {default_of(name)}")
+
+
 sandbox_option = click.option(
     "--sandbox/--no-sandbox", default=None, help="Run commands in one. [default: tally.toml's]"
 )
 _POLICY = [
-    click.option("--agent", type=AGENT, help="A coding agent that is installed and logged in."),
+    click.option(
+        "--agent",
+        type=AGENT,
+        help="A coding agent that is installed and logged in. [default: tally.toml's]",
+    ),
     click.option("--acp", metavar="CMD", help="Any agent that speaks the Agent Client Protocol."),
     click.option("--cmd", help="A shell command. It reads its prompt on standard input."),
     click.option("--chat-url", help="An OpenAI-compatible server. Its key is TALLY_CHAT_KEY."),
@@ -41,32 +56,32 @@ _POLICY = [
     click.option(
         "--runtime", type=FILE, help="A policy in TOML. [default: runtime.toml in the home]"
     ),
-    click.option(
-        "--timeout", type=click.FloatRange(0), help="Seconds for a call or a check. 0 is no limit."
-    ),
-    click.option(
-        "--context-tokens", type=click.IntRange(500, 200_000), help="For a task's inputs."
-    ),
-    click.option("--max-output-tokens", type=click.IntRange(1), help="For a server's reply."),
-    click.option(
-        "--silence", type=click.FloatRange(0), help="Seconds before a silent agent is stopped."
-    ),
-    click.option(
-        "--check-retries", type=click.IntRange(0, 20), help="Turns for an agent to mend a check."
-    ),
+    _limit("timeout", click.FloatRange(0), "Seconds for a call or a check. 0 is no limit."),
+    _limit("context_tokens", click.IntRange(500, 200_000), "For a task's inputs."),
+    _limit("max_output_tokens", click.IntRange(1), "For a server's reply."),
+    _limit("silence", click.FloatRange(0), "Seconds before a silent agent is stopped."),
+    _limit("check_retries", click.IntRange(0, 20), "Turns for an agent to mend a check."),
 ]
 _RECIPE = [
     click.option("--check", help="A shell command that must pass first. It reads the output."),
-    click.option("--fallback", type=AGENT, help="The agent that works during the first's outage."),
+    click.option(
+        "--fallback",
+        type=AGENT,
+        help="The agent that works during the first's outage. [default: tally.toml's]",
+    ),
     click.option(
         "--allow",
         multiple=True,
         metavar="CMD",
-        help="What an agent may run outside a sandbox, or *.",
+        help="What an agent may run outside a sandbox, or *. [default: tally.toml's]",
     ),
     sandbox_option,
     click.option("--revise", is_flag=True, help="Have a run's answer shortened, by one more call."),
-    click.option("--roster", type=FILE, help="The lanes, in TOML. [TALLY_ROSTER]"),
+    click.option(
+        "--roster",
+        type=FILE,
+        help="The lanes, in TOML [TALLY_ROSTER]. [default: roster.toml in the home, or built in]",
+    ),
     click.option(
         "--lease-seconds",
         "--ttl",
