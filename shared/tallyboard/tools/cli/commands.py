@@ -1,11 +1,14 @@
 """The command classes, which give every command the connection options."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from tallyboard.core.errors import nearest
+from tallyboard.core.errors import TallyError, nearest
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 Loader = Callable[[str], click.Command]
 """Makes the command of a name."""
@@ -13,8 +16,8 @@ Loader = Callable[[str], click.Command]
 CONNECTION = {
     "url": "The board's URL [TALLY_URL]. Without one, work on the database.",
     "key": "Your key [TALLY_KEY].",
-    "db": "A file, or a libSQL URL [TALLY_DB].",
-    "home": "The folder for config, keys and data [TALLY_HOME].",
+    "db": "A file, or a libSQL URL [TALLY_DB]. [default: board.db in the home]",
+    "home": "The folder for config, keys and data [TALLY_HOME]. [default: in your data folder]",
     "operator": "Act as the operator.",
 }
 
@@ -45,6 +48,15 @@ class Command(click.Command):
         super().__init__(*args, **kwargs)
         _add_connection(self, hidden=True)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TallyError as error:
+            from tallyboard.tools.cli.refusals import explained
+
+            error.message = explained(error)
+            raise
+
 
 class Group(click.Group):
     command_class = Command
@@ -62,8 +74,22 @@ class Group(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         names = self.list_commands(ctx)
         if args[0] not in names and not ctx.resilient_parsing:
-            ctx.fail(f"There is no command {args[0]!a}.{nearest(args[0], names)}")
+            ctx.fail(f"There is no command {args[0]!a}.{self.suggest(ctx, args[0])}")
         return super().resolve_command(ctx, args)
+
+    def suggest(self, ctx: click.Context, name: str) -> str:
+        """A sentence on what an unknown command may have meant, with a leading space."""
+        if name in ("help", "version"):
+            return f" Try `{ctx.command_path if name == 'help' else 'tally'} --{name}`."
+        return nearest(name, self.list_commands(ctx))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each first sentence is wrapped, where click would cut it short."""
+        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(k, x.get_short_help_str(500)) for k, x in commands.items() if x and not x.hidden]
+            )
 
 
 class LazyGroup(Group):
@@ -89,4 +115,11 @@ class DefaultGroup(Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_named = any(name in args for name in (*self.commands, *ctx.help_option_names))
-        return super().parse_args(ctx, args if is_named else [self._default, *args])
+        is_undecided = ctx.resilient_parsing and not args  # The word being completed may name one.
+        return super().parse_args(ctx, args if is_named or is_undecided else [self._default, *args])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        if not incomplete.startswith("-"):
+            return super().shell_complete(ctx, incomplete)
+        default = self.commands[self._default]
+        return default.shell_complete(click.Context(default, ctx), incomplete)
