@@ -46,13 +46,13 @@ def headline(digest: FleetDigest) -> str:
 def cost(usage: UsageTotal) -> str:
     if not usage.attempts:
         return "No attempt has run."
-    money = "An unknown sum" if usage.cost_usd is None else dollars(usage.cost_usd)
     counts = [x for x in (usage.input_tokens, usage.output_tokens) if x is not None]
     tokens = f" and {sum(counts):,} tokens" * bool(counts)
-    unseen = f" {usage.without_cost} reported no cost." * bool(
-        usage.cost_usd and usage.without_cost
-    )
-    return f"{money}{tokens}, in {plural(usage.attempts, 'attempt')}.{unseen}"
+    attempts = plural(usage.attempts, "attempt")
+    if usage.cost_usd is None:
+        return f"{attempts}{tokens}. No agent reported a cost."
+    unseen = f" {usage.without_cost} reported no cost." * bool(usage.without_cost)
+    return f"{dollars(usage.cost_usd)}{tokens}, in {attempts}.{unseen}"
 
 
 def lines(digest: FleetDigest) -> Iterator[str]:

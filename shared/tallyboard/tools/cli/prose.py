@@ -9,6 +9,7 @@ from tallyboard.board.prose import concision
 from tallyboard.board.prose.profiles import PROFILES, ProfileName
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import inert
+from tallyboard.core.wording import plural
 from tallyboard.fleet.worker.judging import revision_prompt
 from tallyboard.tools.cli.commands import Group
 from tallyboard.tools.cli.connection import say
@@ -46,7 +47,8 @@ def check(out: Output, file: TextIO, profile: ProfileName) -> None:
     found = concision.check(_read(file), profile)
     if out.for_people:
         out.many(found.findings, concision.Finding, "rule text")
-        say(f"{found.words} words, and {len(found.findings) or 'no'} findings.")
+        findings = plural(len(found.findings), "finding") if found.findings else "no findings"
+        say(f"{plural(found.words, 'word')}, and {findings}.")
     else:
         out.one(found)
     if not found.ok:
