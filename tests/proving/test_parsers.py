@@ -16,7 +16,8 @@ from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.files import read_toml
 from tallyboard.fleet.worker.planning import read_plan
 from tallyboard.fleet.worker.policy import PolicyFile
-from tallyboard.tools.importers import beads, github, notes
+from tallyboard.tools.importers import beads, github
+from tallyboard.tools.importers.notes.reading import Reader
 from tests.support.mcp import message
 from tests.support.plans import step
 
@@ -82,11 +83,15 @@ def as_text(good):
 
 @FUZZ
 @given(as_text(BEAD), as_text([ISSUE]), as_text({"text": "A fact", "tags": ["x"]}))
-def test_import_files(bead, issues, note):
-    readers = (beads.read, bead), (github.read, issues), (lambda x: notes.read("a.jsonl", x), note)
-    for read, text in (*readers, (lambda x: notes.read("a.md", x), issues)):
+def test_import_files(tmp_path, bead, issues, note):
+    for read, text in (beads.read, bead), (github.read, issues):
         with suppress(TallyError):
             assert read(text)
+    for name, text in ("a.jsonl", note), ("a.md", issues):
+        reader = Reader(lambda _, text=text: text)
+        with suppress(TallyError):
+            reader.read(tmp_path / name)
+            assert reader.notes or reader.left_out or not text.strip()
 
 
 @FUZZ

@@ -197,6 +197,14 @@ def test_digest_is_sent_once_a_day(later):
     assert later(0)[0].title == "Digest: 0 done, 0 failed, 0 waiting for you"
 
 
+def test_digest_says_so_when_no_cost_was_reported(team):
+    task = team.post_task(title="Free", acceptance=ACCEPTANCE, review="auto")
+    team.claim_task(task=task.id)
+    team.deliver_task(task=task.id, content="x", usage={"input_tokens": 1200})
+    cost = tally("digest").out.splitlines()[1]
+    assert cost == "Cost: 1 attempt and 1,200 tokens. No agent reported a cost."
+
+
 def test_digest_fits_one_screen_and_status_lists_the_needs(team, ask):
     for number in range(30):
         done = team.post_task(title=f"Done {number} " * 20, acceptance=ACCEPTANCE, review="auto")
