@@ -75,6 +75,11 @@ class TallyError(Exception):
         return self.message
 
 
+def is_passing(error: TallyError) -> bool:
+    """Whether the same call may work later, since the board was busy or down."""
+    return error.status >= 429
+
+
 def nearest(given: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid value closest to `given`, with a leading space."""
     from difflib import get_close_matches  # Hooks load this module, and must start quickly.

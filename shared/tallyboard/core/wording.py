@@ -1,4 +1,6 @@
-"""Spans of time and sums of money, in words."""
+"""Spans of time, sums of money, counts and lists, in words."""
+
+from collections.abc import Sequence
 
 UNITS = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
@@ -20,6 +22,12 @@ def dollars(amount: float) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some_of(items: Sequence[object], most: int = 50) -> str:
+    """The first of them, with commas, and how many more there are."""
+    more = f" and {len(items) - most:,} more" * (len(items) > most)
+    return ", ".join(map(str, items[:most])) + more
 
 
 def last_line(text: str) -> str:

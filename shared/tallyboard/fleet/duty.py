@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tallyboard.client.client import Client
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
+from tallyboard.fleet.faults import Interrupted
 
 RETRY_SECONDS = 0.5
 
@@ -28,6 +29,12 @@ class HeldDuty:
     def check(self) -> None:
         if time.time() >= self.held_until:
             raise DutyLost
+
+    def watch(self, stop: threading.Event) -> None:
+        """For work under it, which also ends when its process is told to."""
+        if stop.is_set():
+            raise Interrupted
+        self.check()
 
 
 @contextmanager
@@ -55,7 +62,7 @@ def holding(
                 client.renew_duty(**which, fence=duty.fence, ttl_seconds=seconds)
                 duty.held_until, pause = asked_at + lasts, seconds / 4
             except TallyError as error:
-                if error.status < 429:
+                if not is_passing(error):
                     duty.held_until = 0
                     return
                 pause = RETRY_SECONDS

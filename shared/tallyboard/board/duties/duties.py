@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.keys import PROJECT_OR_NONE
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
 from tallyboard.core.kernel.fields import PLAIN, Count, Key, Nothing, Request, Result
 from tallyboard.core.kernel.identity import Role
@@ -53,8 +53,7 @@ class Duties(Result):
     items: list[Duty]
 
 
-_ITS_PROJECT = f"coalesce({PROJECT_KEY}, '')"
-_THIS = f"project = {_ITS_PROJECT} AND name = :duty"
+_THIS = f"project = {PROJECT_OR_NONE} AND name = :duty"
 _DUTY = json_object("y", "name holder fence expires_at", project="nullif(y.project, '')")
 _THE_DUTY = Answer(Duty, f"(SELECT {_DUTY} FROM duty y WHERE {_THIS})")
 
@@ -77,7 +76,7 @@ def take_duty(batch: WriteBatch, request: TakeDuty) -> Answer[TakenDuty]:
     batch.require(IS_FREE)
     batch.run(f"""
         INSERT INTO duty (project, name, holder, fence, expires_at)
-        VALUES ({_ITS_PROJECT}, :duty, @agent, 1, @now + :ttl_seconds)
+        VALUES ({PROJECT_OR_NONE}, :duty, @agent, 1, @now + :ttl_seconds)
         ON CONFLICT (project, name)
         DO UPDATE SET holder = @agent, fence = fence + 1, expires_at = excluded.expires_at
     """)

@@ -14,7 +14,7 @@ from tallyboard.board.landing.lander import (
     note_landings,
 )
 from tallyboard.board.landing.queue import QueuedChange, change_json
-from tallyboard.board.landing.reports import Marked, Reasons
+from tallyboard.board.landing.reports import MARKED, Marked
 from tallyboard.board.projects.keys import PROJECT_KEY, OneProject
 from tallyboard.board.tasks import steering, verdicts
 from tallyboard.board.tasks.approvals import with_its_task
@@ -29,7 +29,16 @@ from tallyboard.board.tasks.queueing import (
 )
 from tallyboard.board.tasks.status import OUTDATED
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
-from tallyboard.core.kernel.fields import CommitHash, Count, Line, Result, Url, Word, to_json
+from tallyboard.core.kernel.fields import (
+    CommitHash,
+    Count,
+    FilledNotes,
+    Line,
+    Result,
+    Url,
+    Word,
+    to_json,
+)
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.masking import masked
 from tallyboard.core.kernel.operation import operation
@@ -88,7 +97,7 @@ class OnPull(AsLander):
 class ReturnPull(OnPull):
     cause: Literal["review", "closed"]
     """`closed` also stops the task, until a person resumes it."""
-    notes: Reasons
+    notes: FilledNotes
     heard: Annotated[list[Word], Field(max_length=MAX_NAMED)] = Field(default_factory=list)
     """The ids of the reviews and comments that `notes` holds."""
 
@@ -104,7 +113,6 @@ class ReportPullMerged(OnPull):
     ] = Field(default_factory=dict)
 
 
-_MARKED = Answer(Marked, "'{}'")
 _THIS = with_its_task(NAMED)
 _PULL = json_object(
     "u",
@@ -193,7 +201,7 @@ def record_pull(batch: WriteBatch, request: RecordPull) -> Answer[Marked]:
     note_landings(batch, _THIS, pull=json_object(number=":number", url=":url"))
     body = json_object(delivery_id="d.id", number=":number", url=":url", commit=":commit")
     batch.record("pull.offered", "t.id", body, _THIS, parent="d.seq")
-    return _MARKED
+    return MARKED
 
 
 @operation("POST /v1/projects/{project}/pulls/return", role=Role.MEMBER)
@@ -217,7 +225,7 @@ def return_pull(batch: WriteBatch, request: ReturnPull) -> Answer[Marked]:
     if request.cause == "closed":
         steering.stop(batch, notes)
         _set_state(batch, "closed")
-    return _MARKED
+    return MARKED
 
 
 @operation("POST /v1/projects/{project}/pulls/merged", role=Role.MEMBER)
@@ -240,7 +248,7 @@ def report_pull_merged(batch: WriteBatch, request: ReportPullMerged) -> Answer[M
     )
     mark_landed(batch, delivery)
     _set_state(batch, "done")
-    return _MARKED
+    return MARKED
 
 
 @operation("POST /v1/projects/{project}/pulls/drop", role=Role.MEMBER)
@@ -248,4 +256,4 @@ def drop_pull(batch: WriteBatch, request: OnPull) -> Answer[Marked]:
     """Stop watching a task's pull request."""
     _find_pull(batch, request)
     _set_state(batch, "done")
-    return _MARKED
+    return MARKED

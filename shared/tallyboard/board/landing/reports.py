@@ -1,8 +1,6 @@
 """What a lander says of the deliveries in its queue, short of pushing them."""
 
-from typing import Annotated, Literal
-
-from pydantic import StringConstraints
+from typing import Literal
 
 from tallyboard.board.landing.candidates import mark_landed
 from tallyboard.board.landing.lander import (
@@ -31,13 +29,11 @@ from tallyboard.board.tasks.queueing import (
 )
 from tallyboard.board.tasks.view import DELIVERY
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
-from tallyboard.core.kernel.fields import CommitHash, Notes, Result, to_json
+from tallyboard.core.kernel.fields import CommitHash, FilledNotes, Result, to_json
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.masking import masked
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.store.guards import Guard, refuse
-
-Reasons = Annotated[Notes, StringConstraints(min_length=1)]
 
 
 class MarkTesting(AsLander):
@@ -47,12 +43,12 @@ class MarkTesting(AsLander):
 class HoldDelivery(OnDelivery):
     cause: Literal["protected", "empty"]
     """A protected path needs an approver. A commit that changes nothing needs a person."""
-    notes: Reasons
+    notes: FilledNotes
 
 
 class ReturnDelivery(OnDelivery):
     cause: Literal["conflict", "check"]
-    notes: Reasons
+    notes: FilledNotes
     """The files in conflict, or the check's output."""
 
 
@@ -71,6 +67,7 @@ class Marked(Result):
     ok: bool = True
 
 
+MARKED = Answer(Marked, "'{}'")
 _THIS = approvals.with_its_task(NAMED)
 _THE_DELIVERY = Answer(Delivery, f"(SELECT {DELIVERY} FROM delivery d WHERE d.id = :delivery_id)")
 
@@ -88,7 +85,7 @@ def mark_testing(batch: WriteBatch, request: MarkTesting) -> Answer[Marked]:
     batch.run(f"UPDATE landing SET state = NULL WHERE delivery IN ({under_way('testing')})")
     named = f"d.id IN (SELECT value FROM json_each(:deliveries)) AND {landing('state')} IS NULL"
     note_landings(batch, f"{IN_PROJECT} AND {named} AND {QUEUED}", state="'testing'")
-    return Answer(Marked, "'{}'")
+    return MARKED
 
 
 @operation("POST /v1/projects/{project}/landing/hold", role=Role.MEMBER)

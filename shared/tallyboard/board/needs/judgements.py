@@ -3,7 +3,7 @@
 from tallyboard.board.needs.sources import Source, on_task
 from tallyboard.board.tasks.approvals import IS_EMPTY_HANDED
 from tallyboard.board.tasks.gates import CONCERNED_BY_GATE
-from tallyboard.board.tasks.holds import CAPPED, GATE_STATUS
+from tallyboard.board.tasks.holds import CAPPED, GATE_STATUS, TASKS_OF_GATE
 from tallyboard.board.tasks.queueing import AWAITS_AN_AGENT, IS_IN_REVIEW, MUST_LAND, landing
 from tallyboard.board.tasks.status import TO_REVIEW
 
@@ -27,7 +27,6 @@ def _waiting(column: str) -> str:
     )
 
 
-_GATED_TASK = "FROM gated x CROSS JOIN task t ON t.number = x.task WHERE x.gate = g.number"
 _IS_THE_CALLERS = (
     """(@agent = 'operator' OR NOT t.by_guest AND coalesce(t.reviewer, @agent) = @agent)"""
 )
@@ -61,16 +60,16 @@ JUDGEMENTS = (
     Source(
         f"""FROM gate g INDEXED BY gate_by_deadline
         WHERE g.status = 'pending' AND {GATE_STATUS} = 'pending'
-            AND EXISTS (SELECT 1 {_GATED_TASK} AND t.closed_at IS NULL)
+            AND EXISTS (SELECT 1 {TASKS_OF_GATE} AND t.closed_at IS NULL)
             AND (@agent = g.requester OR @agent IN ({CONCERNED_BY_GATE}))""",
         "g.number",
         {
             "kind": "'gate'",
             "gate": "g.number",
-            "task": f"(SELECT min(t.number) {_GATED_TASK})",
-            "project": f"(SELECT t.project {_GATED_TASK})",
+            "task": f"(SELECT min(t.number) {TASKS_OF_GATE})",
+            "project": f"(SELECT t.project {TASKS_OF_GATE})",
             "title": f"""'Gate ' || g.number || coalesce(
-                (SELECT iif(t.untrusted, NULL, ', on ' || t.title) {_GATED_TASK}), ''
+                (SELECT iif(t.untrusted, NULL, ', on ' || t.title) {TASKS_OF_GATE}), ''
             )""",
             "reason": "g.question",
             "since": "g.created_at",

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tallyboard.board.projects.keys import PROJECT_KEY
+from tallyboard.board.projects.keys import PROJECT_OR_NONE
 from tallyboard.core.kernel.batches import Answer, WriteBatch
 from tallyboard.core.kernel.fields import Count, Key, Notes, Request, Result, Time
 from tallyboard.core.kernel.identity import Role
@@ -33,9 +33,6 @@ class Noted(Result):
     ok: bool = True
 
 
-ITS_PROJECT = f"coalesce({PROJECT_KEY}, '')"
-
-
 @operation("PUT /v1/troubles/{name}", role=Role.MEMBER, repeatable=True)
 def report_trouble(batch: WriteBatch, request: ReportTrouble) -> Answer[Noted]:
     """Say what holds up a worker or a lander. It shows in the needs until it is cleared."""
@@ -43,7 +40,7 @@ def report_trouble(batch: WriteBatch, request: ReportTrouble) -> Answer[Noted]:
     batch.run(f"""
         INSERT INTO trouble (project, name, kind, agent, since, until, expires_at, reason, task)
         VALUES (
-            {ITS_PROJECT}, :name, :kind, @agent, @now, :until, @now + :ttl_seconds, :reason,
+            {PROJECT_OR_NONE}, :name, :kind, @agent, @now, :until, @now + :ttl_seconds, :reason,
             (SELECT number FROM task WHERE number = :task)
         )
         ON CONFLICT (project, name) DO UPDATE SET
@@ -57,5 +54,5 @@ def report_trouble(batch: WriteBatch, request: ReportTrouble) -> Answer[Noted]:
 def clear_trouble(batch: WriteBatch, request: OneTrouble) -> Answer[Noted]:
     """Say that a trouble is over, or has been seen."""
     batch.bind(**dict(request))
-    batch.run(f"DELETE FROM trouble WHERE project = {ITS_PROJECT} AND name = :name")
+    batch.run(f"DELETE FROM trouble WHERE project = {PROJECT_OR_NONE} AND name = :name")
     return Answer(Noted, "'{}'")

@@ -8,7 +8,7 @@ from tallyboard.board.plans.steps import MAX_TASKS, find_plan
 from tallyboard.board.tasks.access import task_number
 from tallyboard.board.tasks.filters import PLAN_ID
 from tallyboard.board.tasks.gates import end_lapsed_gates, put_gate
-from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS
+from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS, TASKS_OF_GATE
 from tallyboard.board.tasks.supervision import THIS_ATTEMPTS_TASK
 from tallyboard.core.kernel import people
 from tallyboard.core.kernel.batches import Answer, ReadBatch, WriteBatch, json_array, json_object
@@ -71,15 +71,14 @@ class GatePage(Page[Gate]):
     pass
 
 
-_TASKS = "FROM gated x CROSS JOIN task t ON t.number = x.task WHERE x.gate = g.number"
 GATE = json_object(
     "g",
     """id number revision question risk plan requester created_at deadline_at on_expiry decided_by
     notes""",
     status=GATE_STATUS,
     decided_at=f"iif({GATE_LAPSED}, g.deadline_at, g.decided_at)",
-    tasks=json_array("t.id", _TASKS),
-    task_numbers=json_array("t.number", _TASKS),
+    tasks=json_array("t.id", TASKS_OF_GATE),
+    task_numbers=json_array("t.number", TASKS_OF_GATE),
 )
 THIS_GATE = "FROM gate g WHERE (g.id = :gate OR g.number = :gate)"
 THE_GATE = Answer(Gate, f"(SELECT {GATE} {THIS_GATE})")

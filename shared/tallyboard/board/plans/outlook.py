@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, Literal
 
 from tallyboard.board.plans import graphs
+from tallyboard.core.wording import some_of
 
 State = Literal[
     "done", "running", "review", "ready", "waiting", "gated", "external", "blocked", "failed",
@@ -51,8 +52,7 @@ def _advice(plan: dict[str, Any], status: str) -> tuple[list[str], dict[str, lis
         return [step for step in plan["steps"] if wanted.items() <= step.items()]
 
     def named(steps: list[dict[str, Any]]) -> str:
-        more = f" and {len(steps) - MAX_NAMED} more" * (len(steps) > MAX_NAMED)
-        return ", ".join(f"#{step['number']}" for step in steps[:MAX_NAMED]) + more
+        return some_of([f"#{step['number']}" for step in steps], MAX_NAMED)
 
     number, risks, actions = plan["number"], [plan["notes"]] if plan["notes"] else [], []
     if plan["spent"] and status != "done":

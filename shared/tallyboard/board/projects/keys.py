@@ -8,6 +8,8 @@ from tallyboard.core.store.guards import Guard
 
 PROJECT_KEY = "coalesce((SELECT project FROM project_alias WHERE alias = :project), :project)"
 """The key that the argument `project`, a key or an alias, stands for."""
+PROJECT_OR_NONE = f"coalesce({PROJECT_KEY}, '')"
+"""For a column that is part of a key, and so cannot be null."""
 
 
 class OneProject(Request):

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS
+from tallyboard.board.tasks.holds import GATE_LAPSED, GATE_STATUS, TASKS_OF_GATE
 from tallyboard.board.tasks.status import LAPSED_LEASES
 from tallyboard.core.kernel.batches import WriteBatch, json_array, json_object
 from tallyboard.core.kernel.identity import new_id
@@ -14,9 +14,8 @@ _APPROVERS = "SELECT name FROM agent WHERE approver AND revoked_at IS NULL UNION
 APPROVERS = json_array("name", f"FROM ({_APPROVERS})")
 NEEDS_A_DECISION = "'Gate ' || g.number || ' needs a decision'"
 _NEW = "FROM gate g WHERE g.id = :new_gate"
-_ITS_TASKS = "FROM gated x CROSS JOIN task t ON t.number = x.task WHERE x.gate = g.number"
 CONCERNED_BY_GATE = f"""{_APPROVERS} UNION {sponsors_of("g.requester")}
-    UNION SELECT t.author {_ITS_TASKS} AND NOT t.by_guest"""
+    UNION SELECT t.author {TASKS_OF_GATE} AND NOT t.by_guest"""
 """Who may decide the gate `g`, and whose work it holds."""
 
 
@@ -61,12 +60,12 @@ def _insert(batch: WriteBatch, values: str, tasks: str, replacing: Decision, **a
     body = json_object(
         "g",
         "number status plan requester question risk deadline_at on_expiry",
-        tasks=json_array("t.id", _ITS_TASKS),
+        tasks=json_array("t.id", TASKS_OF_GATE),
         replaces=json_array("(SELECT o.id)", f"{replaced} GROUP BY o.id"),
         to=json_array("name", f"FROM ({CONCERNED_BY_GATE})"),
         about=NEEDS_A_DECISION,
     )
-    cause = f"(SELECT max(seq) FROM journal WHERE subject = (SELECT t.id {_ITS_TASKS}))"
+    cause = f"(SELECT max(seq) FROM journal WHERE subject = (SELECT t.id {TASKS_OF_GATE}))"
     batch.record("gate.raised", "g.id", body, _NEW, parent=cause)
     batch.run(
         f"UPDATE gated SET stands = false WHERE (task, gate) IN (SELECT task, gate {replaced})"
@@ -91,7 +90,7 @@ def decide_gate(batch: WriteBatch, gate: str, decision: Decision, notes: str | N
         notes=notes,
     )
     # The last row on each task says exactly which text was decided on.
-    as_of = json_array("(SELECT max(seq) FROM journal WHERE subject = t.id)", _ITS_TASKS)
+    as_of = json_array("(SELECT max(seq) FROM journal WHERE subject = t.id)", TASKS_OF_GATE)
     batch.record(
         "gate.approved" if decision == "approved" else "gate.rejected",
         "g.id",

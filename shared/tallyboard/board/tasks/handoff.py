@@ -1,14 +1,10 @@
 """Passing a lease to another agent."""
 
-from typing import Annotated
-
-from pydantic import StringConstraints
-
 from tallyboard.board.tasks.access import find_task
 from tallyboard.board.tasks.leases import HOLDS_LEASE, LEASE, Lease, UnderLease
 from tallyboard.board.tasks.status import THIS_TASK
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_object
-from tallyboard.core.kernel.fields import AgentName, Notes
+from tallyboard.core.kernel.fields import AgentName, FilledNotes
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.names import active_member
 from tallyboard.core.kernel.operation import operation
@@ -18,7 +14,7 @@ from tallyboard.core.store.guards import Guard, refuse
 
 class HandOff(UnderLease):
     to: AgentName
-    notes: Annotated[Notes, StringConstraints(min_length=1)]
+    notes: FilledNotes
     """What is done, and what is left."""
 
 

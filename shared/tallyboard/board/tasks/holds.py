@@ -13,6 +13,7 @@ from tallyboard.core.store.guards import Guard, Refusal
 GATE_LAPSED = "g.status = 'pending' AND g.deadline_at <= @now"
 GATE_STATUS = f"iif({GATE_LAPSED}, iif(g.on_expiry = 'approve', 'approved', 'rejected'), g.status)"
 GATES_OF = "FROM gated x CROSS JOIN gate g ON g.number = x.gate WHERE x.task = {task} AND x.stands"
+TASKS_OF_GATE = "FROM gated x CROSS JOIN task t ON t.number = x.task WHERE x.gate = g.number"
 
 MAX_FREE_TRIES = 10
 STALLED = f"EXISTS (SELECT 1 FROM excused WHERE task = t.number AND tries >= {MAX_FREE_TRIES})"

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from tallyboard.board.tasks.access import find_own_task, rule
 from tallyboard.board.tasks.attempts import end_lapsed_lease, record_task
@@ -13,24 +13,22 @@ from tallyboard.board.tasks.steering import HAS_NO_QUESTION, IS_UNDER_WAY, inter
 from tallyboard.board.tasks.supervision import keep_to_own_task
 from tallyboard.board.tasks.view import QUESTION
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_array, json_object
-from tallyboard.core.kernel.fields import Line, Notes, to_json
+from tallyboard.core.kernel.fields import FilledNotes, Line, to_json
 from tallyboard.core.kernel.identity import Role, new_id
 from tallyboard.core.kernel.masking import masked
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.kernel.people import by_a_person, sponsors_of
 from tallyboard.core.store.guards import refuse
 
-Said = Annotated[Notes, StringConstraints(min_length=1)]
-
 
 class AskQuestion(UnderLease):
-    question: Said
+    question: FilledNotes
     options: Annotated[list[Line], Field(max_length=10)] = Field(default_factory=list)
     """Answers to choose from. Any other can be given too."""
 
 
 class AnswerQuestion(OneTask):
-    text: Said
+    text: FilledNotes
 
 
 LATEST = "(SELECT max(number) FROM question WHERE task = @task)"

@@ -1,9 +1,6 @@
 """Accepting and rejecting."""
 
 from functools import cache
-from typing import Annotated
-
-from pydantic import StringConstraints
 
 from tallyboard.board.tasks import approvals, guests, states
 from tallyboard.board.tasks.access import find_own_task, require_revision, rule
@@ -15,7 +12,7 @@ from tallyboard.board.tasks.queueing import not_being_pushed
 from tallyboard.board.tasks.status import HELD
 from tallyboard.board.tasks.view import answer_task
 from tallyboard.core.kernel.batches import Answer, WriteBatch, json_bool, json_object
-from tallyboard.core.kernel.fields import Count, Notes, Word
+from tallyboard.core.kernel.fields import Count, FilledNotes, Notes, Word
 from tallyboard.core.kernel.identity import Role
 from tallyboard.core.kernel.operation import operation
 from tallyboard.core.store.guards import Guard, refuse
@@ -32,7 +29,7 @@ class AcceptTask(OneTask):
 
 
 class RejectTask(OneTask):
-    notes: Annotated[Notes, StringConstraints(min_length=1)]
+    notes: FilledNotes
     """Why, for the deliverer and the next attempt."""
     delivery_id: Word | None = None
     fresh: bool = False
@@ -157,5 +154,4 @@ def reject(
     """)
     said = {"notes": ":notes", "fresh": json_bool(":fresh")}
     body = json_object("t", STATE, delivery_id="d.id", agent="d.agent", **said)
-    source = f"FROM delivery d CROSS JOIN task t ON t.number = d.task WHERE d.number = {delivery}"
-    batch.record("task.rejected", "t.id", body, source, parent="d.seq")
+    batch.record("task.rejected", "t.id", body, approvals.with_its_task(delivery), parent="d.seq")

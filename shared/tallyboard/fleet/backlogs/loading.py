@@ -12,7 +12,7 @@ from tallyboard.board.imports.importing import ImportedTask
 from tallyboard.board.tasks.fields import MIN_ACCEPTANCE, Review, Visibility
 from tallyboard.board.tasks.posting import PostTask
 from tallyboard.client.client import Client
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.core.kernel.fields import KIB, Result
 from tallyboard.core.kernel.validation import validate
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue, malformed
@@ -130,7 +130,7 @@ class _Loader:
             self.mirror.follow(name, memo, **changes)
             self.counts["updated"] += bool(changes)
         except TallyError as error:
-            if error.status >= 429:
+            if is_passing(error):
                 raise
             self.refused[name] = error.message
 

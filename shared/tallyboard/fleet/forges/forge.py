@@ -85,6 +85,10 @@ class Forge(ABC):
     def merge(self, pull: Pull, method: str) -> None:
         """Only if its head is still that of `pull`. It can take effect later."""
 
+    def is_at(self, url: str) -> bool:
+        """Whether the address of a repository's page, or of its API, is this one's."""
+        return url.lower().endswith(f"/{self.repository.lower()}")
+
     def output_of(self, check: CheckResult) -> str:
         return check.output
 

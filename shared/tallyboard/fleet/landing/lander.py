@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from tallyboard.board.landing.lander import DUTY
 from tallyboard.board.landing.queue import MergeQueue
 from tallyboard.client.client import Client
 from tallyboard.client.git import GitFailed
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.core.terminal import inert, one_line
 from tallyboard.fleet.checks import Shell
 from tallyboard.fleet.duty import DutyLost, HeldDuty, holding
@@ -81,7 +82,7 @@ class Lander:
                 if has_landed := self._is_due(queue) and self._take_a_turn():
                     poll = SHORTEST_POLL
             except TallyError as error:
-                if error.status < 429 or time.monotonic() - answered_at > OUTAGE_SECONDS:
+                if not is_passing(error) or time.monotonic() - answered_at > OUTAGE_SECONDS:
                     raise
                 self.say(one_line(f"Waiting: {error.message}"))
                 self.stop.wait(min(error.retry_after or 2, 60))
@@ -130,11 +131,7 @@ class Lander:
         return Reporter(self.client, self.project, duty.fence, self.workspaces, self.say)
 
     def _land_all(self, duty: HeldDuty) -> bool:
-        def watch() -> None:
-            if self.stop.is_set():
-                raise Interrupted
-            duty.check()
-
+        watch = partial(duty.watch, self.stop)
         reporter, conflicts = self._reporter(duty), Counter[frozenset[str]]()
         while work := work_in(queue := self._queue()):
             watch()

@@ -8,14 +8,9 @@ from tallyboard.fleet.landing.stacking import DELIVERY_TRAILER, Stacker
 
 def commit_with(stacker: Stacker, change: QueuedChange, start: str) -> str | None:
     """Later commits may have edited, moved or undone it. `start` is what it was made on."""
-    return _own_squash(stacker, change) or _persons_commit(stacker, change, start)
-
-
-def _own_squash(stacker: Stacker, change: QueuedChange) -> str:
-    """The board may have been restored from before it landed."""
-    trailer = f"--grep=^{DELIVERY_TRAILER}: {change.delivery_id}$"
-    span = f"{change.commit}..{stacker.tip}"
-    return stacker.repository.git("rev-list", "-1", "--basic-regexp", trailer, span)
+    # It is one of ours if the board was restored from before it landed.
+    own = stacker.commit_for(change, f"{change.commit}..{stacker.tip}")
+    return own or _persons_commit(stacker, change, start)
 
 
 def _persons_commit(stacker: Stacker, change: QueuedChange, start: str) -> str | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from tallyboard.board.landing.candidates import LandingCandidate
 from tallyboard.board.landing.queue import MergeQueue, QueuedChange
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.fleet.config import FILE_NAME, Land
 from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.landing.blaming import Passed, Trial
@@ -45,9 +45,7 @@ class Memory:
 
 
 def rules_of(base: Base, tip: Tip) -> Land:
-    """Only the base's own file counts, since nobody has approved any other."""
-    land = tip.config.land if tip.config and tip.is_committed else None
-    if not land:
+    if not (land := tip.land):
         raise MachineFault(f"{base} has no {FILE_NAME} with [land]. Commit it there, and push.")
     if (land.remote, land.base) != (base.remote.name if base.remote else "", base.name):
         raise MachineFault(
@@ -153,7 +151,7 @@ class Round:
         try:
             candidate = self.reporter.record(passed.onto, passed.stack, passed.check, ticket)
         except TallyError as error:
-            if error.status < 429:  # Otherwise it may have been recorded, and can be finished.
+            if not is_passing(error):  # Otherwise it may have been recorded, and can be finished.
                 self.pusher.withdraw(ticket)
             raise
         self.memory.unpushed = passed

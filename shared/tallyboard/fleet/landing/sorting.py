@@ -7,19 +7,13 @@ from tallyboard.board.landing.lander import MAX_BATCH
 from tallyboard.board.landing.queue import QueuedChange
 from tallyboard.board.tasks.queueing import APPROVER, PERSON
 from tallyboard.core.errors import TallyError
+from tallyboard.core.wording import some_of
 from tallyboard.fleet.config import FILE_NAME, parse_config
 from tallyboard.fleet.landing.recognising import commit_with
 from tallyboard.fleet.landing.reporting import Reporter
 from tallyboard.fleet.landing.stacking import Squash, Stacker
 from tallyboard.fleet.protected import protected_changes
 from tallyboard.fleet.workspace.merged import Branch
-
-MAX_NAMED = 50
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f", and {len(names) - MAX_NAMED} more" * (len(names) > MAX_NAMED)
-    return ", ".join(names[:MAX_NAMED]) + more
 
 
 @dataclass
@@ -70,7 +64,7 @@ class Sorter:
         if FILE_NAME in protected and (problem := self._problem_with_config(tree)):
             self.reporter.send_back(change, "check", problem)
         elif protected and change.weight < APPROVER:
-            why = f"It changes protected paths: {_listed(protected)}."
+            why = f"It changes protected paths: {some_of(protected)}."
             self.reporter.hold(change, "protected", f"{why} The operator or an approver decides.")
         else:
             return False
@@ -94,7 +88,7 @@ class Sorter:
         is_reached = self.stacker.repository.git.reaches(tip, change.commit)
         if alone.conflicts:
             base = self.reporter.workspaces.base
-            why = f"It conflicts with {base} in {_listed(alone.conflicts)}."
+            why = f"It conflicts with {base} in {some_of(alone.conflicts)}."
             self.reporter.send_back(change, "conflict", why)
         elif change.weight < PERSON and self._is_empty(change, is_reached):
             self.reporter.hold(change, "empty", "Its commit changes nothing. A person decides.")

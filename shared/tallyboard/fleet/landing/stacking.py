@@ -85,6 +85,11 @@ class Stacker:
             head = self.commit(f"{head}^{{tree}}", [base], "The base, as if it followed this")
         return merge_trees(self.repository.git, head, change.commit)
 
+    def commit_for(self, change: QueuedChange, span: str) -> str | None:
+        """The last of ours in that span that names its delivery."""
+        trailer = f"--grep=^{DELIVERY_TRAILER}: {change.delivery_id}$"
+        return self.repository.git("rev-list", "-1", "--basic-regexp", trailer, span) or None
+
     def squash(self, head: str, change: QueuedChange, tree: str, is_protected: bool) -> Squash:
         return Squash(change, self.commit(tree, [head], message_of(change)), tree, is_protected)
 

@@ -29,7 +29,6 @@ class Outcome(NamedTuple):
 class Tester:
     workspaces: Workspaces
     shell: Shell
-    runs: int = 0
     _outcomes: dict[str, Outcome] = field(default_factory=dict)
 
     def last(self, tree: str) -> Outcome | None:
@@ -52,7 +51,6 @@ class Tester:
                 f"tally.toml on {self.workspaces.base} has no `check` under [work], and nothing "
                 "lands unchecked. Add one, commit it and push."
             )
-        self.runs += 1
         log = Log(self.workspaces.home, f"landing-{commit}", None)
         seconds = DEFAULTS["timeout"] if work.timeout is None else work.timeout
         shell = replace(

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from tallyboard.board.landing.reviews import WantedReview
 from tallyboard.board.tasks.models import Delivery, Task
@@ -53,11 +54,7 @@ class Reviewer:
         return self.terms.client.list_reviews(project=self.terms.project, plan=self.plan).items
 
     def _review(self, shift: Shift, wanted: WantedReview, duty: HeldDuty) -> None:
-        def watch() -> None:
-            if self.stop.is_set():
-                raise Interrupted
-            duty.check()
-
+        watch = partial(duty.watch, self.stop)
         client, workspaces = self.member(), self.workspaces
         details = client.get_task(task=wanted.task)
         task, delivery = details.task, details.deliveries[-1]
@@ -65,8 +62,7 @@ class Reviewer:
         if not landing or landing.state != "waiting" or landing.cause:
             return  # Another reviewer has finished it since it was listed.
         tip = workspaces.base.fetch(workspaces.branch_of(task.number, task.id).refspec)
-        land = tip.config.land if tip.config and tip.is_committed else None
-        if not land or land.review != "agent":
+        if not tip.land or tip.land.review != "agent":
             self.terms.record(tip)
             self._settle(task, delivery, Verdict(None, "tally.toml asks for a person's review."))
             return

@@ -1,7 +1,7 @@
 """A writer's reply to an agent's question."""
 
 from tallyboard.board.tasks.models import Task
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.fleet.backlogs.prose import visible
 from tallyboard.fleet.forges.records import ForgeComment
 from tallyboard.fleet.landing.reporting import as_notes
@@ -27,6 +27,6 @@ def pass_on_the_answer(link: Link, task: Task, comments: list[ForgeComment]) -> 
         link.user.answer_question(task=task.id, text=as_notes("\n\n".join(replies)))
         link.say(f"Task {task.number} has its answer, from issue {task.external_id}.")
     except TallyError as error:
-        if error.status >= 429:
+        if is_passing(error):
             raise
         link.say(f"The answer on issue {task.external_id} was not taken: {error.message}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from tallyboard.core.terminal import one_line
-from tallyboard.core.wording import plural
+from tallyboard.core.wording import plural, some_of
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue
 from tallyboard.fleet.backlogs.labels import read_labels, says_not_done
 from tallyboard.fleet.backlogs.loading import Destination, load
@@ -91,7 +91,7 @@ class Intake:
             ("trust", [x for x in tasks if x.untrusted], VOUCH),
             ("criteria", [x for x in tasks if not (x.acceptance or x.untrusted)], ADD_A_CRITERION),
         ):
-            numbers = ", ".join(f"#{each.external_id}" for each in waiting[:50])
+            numbers = some_of([f"#{each.external_id}" for each in waiting])
             self.link.setbacks.show(name, numbers and step.format(numbers))
 
     def _issue(self, found: ForgeIssue, known: Known | None, backlog: Backlog) -> Issue | None:
@@ -152,7 +152,7 @@ class Intake:
             else:
                 issue.park(f"it waits for {blocker.html_url}, which no agent is to do")
         folder, _, number = found.parent_issue_url.rpartition("/issues/")
-        is_here = folder.lower().endswith(f"/{self.link.forge.repository.lower()}")
+        is_here = self.link.forge.is_at(folder)
         parents = [int(number)] if is_here else named_parents(found) * (not issue.untrusted)
         issue.parents = [str(x) for x in parents if x in seen and is_a_task(seen[x])]
 

@@ -8,6 +8,7 @@ from typing import Any
 from tallyboard.board.landing.pulls import PullWork, WatchedPull
 from tallyboard.board.landing.queue import QueuedChange
 from tallyboard.core.terminal import one_line
+from tallyboard.core.wording import some_of
 from tallyboard.fleet.backlogs.backlog import Comment
 from tallyboard.fleet.backlogs.mirror import FINISHED, in_requests
 from tallyboard.fleet.config import Land
@@ -132,7 +133,7 @@ class PullStep:
             if not (fit := Sorter(self.stacker, self.reporter, self.rules.protect).batch([change])):
                 return
             if clash := self.branch.add(change, fit[0].tree):
-                files = ", ".join(clash.conflicts[:50])
+                files = some_of(clash.conflicts)
                 why = f"It conflicts with what a person pushed to its pull request, in {files}."
                 carried = self.branch.carried(change, clash.tree)
                 self.reporter.send_back(carried, "conflict", f"{why} They hold markers now.")
@@ -172,7 +173,7 @@ class PullStep:
         checks = self.forge.checks(head)
         if merged.conflicts:
             if here := self._here(change):
-                why = f"It conflicts with {self.base} in {', '.join(merged.conflicts[:50])}."
+                why = f"It conflicts with {self.base} in {some_of(merged.conflicts)}."
                 self.reporter.send_back(self.branch.carried(here), "conflict", why)
         elif merged.tree == self.stacker.tree:
             self._settle_one_that_adds_nothing(pull, change)

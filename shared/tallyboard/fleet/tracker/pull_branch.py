@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from tallyboard.board.landing.queue import QueuedChange
 from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.landing.stacking import (
-    DELIVERY_TRAILER,
     Merge,
     Stacker,
     merge_trees,
@@ -34,9 +33,8 @@ class PullBranch:
 
     def commit_for(self, change: QueuedChange) -> str | None:
         """The one that has been pushed for it, if any."""
-        trailer = f"--grep=^{DELIVERY_TRAILER}: {change.delivery_id}$"
-        span = f"{self.stacker.tip}..{self.head or self.stacker.tip}"
-        return self.git("rev-list", "-1", "--basic-regexp", trailer, span) or None
+        tip = self.stacker.tip
+        return self.stacker.commit_for(change, f"{tip}..{self.head or tip}")
 
     def add(self, change: QueuedChange, tree: str) -> Merge | None:
         """`tree` is the change on the base's tip. Returns a clash with what a person has pushed."""

@@ -62,8 +62,7 @@ class Watcher:
         }
 
     def is_of_this_repository(self, known: Known) -> bool:
-        repo, ours = (known.task.repo or "").lower(), self.link.forge.repository.lower()
-        return not repo or repo.endswith(f"/{ours}")
+        return not known.task.repo or self.link.forge.is_at(known.task.repo)
 
     def poll(self) -> None:
         forge = self.link.forge
@@ -106,7 +105,7 @@ class Watcher:
     def read(self, number: int) -> ForgeIssue | None:
         """One that has moved to another repository is gone too."""
         issue = self.link.forge.issue(number)
-        if issue and issue.repo.lower().endswith(f"/{self.link.forge.repository.lower()}"):
+        if issue and self.link.forge.is_at(issue.repo):
             self.take([issue])
             return issue
         self.issues.pop(number, None)

@@ -19,7 +19,7 @@ from tallyboard.client.binding import connection_of
 from tallyboard.client.client import Client
 from tallyboard.client.git import GitFailed
 from tallyboard.client.keyring import digest
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.core.terminal import one_line
 from tallyboard.fleet.faults import AttemptFailed, Interrupted, MachineFault
 from tallyboard.fleet.worker import judging
@@ -266,7 +266,7 @@ class Attempt:
                     raise AttemptFailed(f"The result was refused: {error.message}") from None
                 if error.code in ("NO_LEASE", "LEASE_EXPIRED", "NOT_FOUND"):
                     raise LeaseLost(error.message) from None
-                if error.status < 429:
+                if not is_passing(error):
                     raise
             self._watch()
             time.sleep(1)

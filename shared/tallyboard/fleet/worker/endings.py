@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tallyboard.board.tasks.excuses import Excuse
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.core.terminal import inert, one_line
 from tallyboard.fleet.faults import AttemptFailed, CommandFailed, Interrupted, MachineFault, Outage
 from tallyboard.fleet.worker.attempt import MAX_NOTES, Attempt, Gated
@@ -112,7 +112,7 @@ class Ending:
             )
         except TallyError as error:
             notes = f"It could not ask this: {question}\n{error.message}"
-            return self._release("failed", notes, failed=error.status < 429)
+            return self._release("failed", notes, failed=not is_passing(error))
         return self._release("asked", f"It asked: {question}")
 
     def _stop(self, why: str) -> str:

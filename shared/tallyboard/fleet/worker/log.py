@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tallyboard.board.tasks.logs import HEAD_BYTES, KEPT_SECONDS, MAX_PIECE_CHARACTERS, TAIL_BYTES
 from tallyboard.client.keyring import make_private_folder
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 
 FLUSH_SECONDS = 1
 
@@ -70,7 +70,7 @@ class Log:
                     if text:
                         self._send(start, text)
                 except TallyError as error:
-                    self._send = self._send if error.status >= 429 else None
+                    self._send = self._send if is_passing(error) else None
                     return
                 if not text:
                     return

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from tallyboard.board.tasks.models import Task
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import make_private_folder
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.core.terminal import one_line
 from tallyboard.fleet.faults import MachineFault, Outage, RemoteDown
 from tallyboard.fleet.pulse import News
@@ -104,8 +104,8 @@ class Worker:
                 answered_at = time.monotonic()
                 continue
             except TallyError as error:
-                is_passing = error.status >= 429 and not isinstance(error, MachineFault)
-                if not is_passing or time.monotonic() - answered_at > OUTAGE_SECONDS:
+                is_the_boards = is_passing(error) and not isinstance(error, MachineFault)
+                if not is_the_boards or time.monotonic() - answered_at > OUTAGE_SECONDS:
                     raise
                 self.say(one_line(f"Waiting: {error.message}"))
                 self.stop.wait(min(error.retry_after or 2, 60))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tallyboard.client.client import Client
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 
 RETRY_SECONDS = 0.5
 STEP_SECONDS = 1
@@ -104,7 +104,7 @@ class Renewal:
             try:
                 self.renew()
             except TallyError as error:
-                if error.status < 429:
+                if not is_passing(error):
                     self._refusal = error.message
                     return
                 due = time.monotonic() + RETRY_SECONDS

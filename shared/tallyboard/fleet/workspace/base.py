@@ -8,10 +8,11 @@ from typing import NamedTuple, Self
 from tallyboard.client.git import GitFailed
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.files import read_bytes
-from tallyboard.fleet.config import FILE_NAME, Config, parse_config
+from tallyboard.fleet.config import FILE_NAME, Config, Land, parse_config
 from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.workspace.remote import Remote
 from tallyboard.fleet.workspace.repository import Repository
+from tallyboard.fleet.workspace.worktree import folder_in
 
 
 class Tip(NamedTuple):
@@ -19,6 +20,11 @@ class Tip(NamedTuple):
     config: Config | None
     is_committed: bool
     """The config is the base's own, and not the checkout's."""
+
+    @property
+    def land(self) -> Land | None:
+        """Only the base's own file counts, since nobody has approved any other."""
+        return self.config.land if self.config and self.is_committed else None
 
 
 @dataclass(frozen=True)
@@ -101,7 +107,7 @@ def _first_config(repository: Repository) -> Config | None:
 def repository_at(folder: Path, home: Path, agent: str = "tallyboard") -> Repository:
     """Inside a workspace, it is the checkout that the workspace was made from."""
     repository = Repository(folder, agent)
-    if repository.root.parent == home.resolve() / "worktrees":
+    if repository.root.parent == folder_in(home):
         main = repository.git("worktree", "list", "--porcelain").splitlines()[0]
         return Repository(Path(main.removeprefix("worktree ")), agent)
     return repository

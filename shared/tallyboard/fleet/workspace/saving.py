@@ -4,19 +4,20 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
 from tallyboard.client.git import ask_git
+from tallyboard.core.wording import some_of
 from tallyboard.fleet.workspace import private_git
 from tallyboard.fleet.workspace.furnishing import submodules_in
 from tallyboard.fleet.workspace.repository import PLAINLY, Git, joined
 from tallyboard.fleet.workspace.worktree import Worktree, linked
 
 MAX_FILE_MB = 50
+MAX_NAMED = 20
 GITLINK = "160000"
 
 _MARKERS = re.compile(rb"^(<{7}|>{7})[ \r\n]", re.MULTILINE)
@@ -137,7 +138,7 @@ class _Saving:
             if path.is_file() and self._has_markers(name, path.read_bytes()):
                 found.append(name)
         if found:
-            self.saved.problems.append(f"Conflict markers are left in {_some(found)}.")
+            self.saved.problems.append(f"Conflict markers are left in {some_of(found, MAX_NAMED)}.")
         if any(fingerprint(self.worktree.path / name) != handed.get(name) for name in found):
             self.saved.is_whole = False
         return found
@@ -193,7 +194,8 @@ class _Saving:
             if is_dirty or ask_git(folder, *pinned, *unpushed):
                 found.append(name)
         if found:
-            self._refuse(f"The command changed the submodule {_some(found)}, which is not pushed.")
+            named = some_of(found, MAX_NAMED)
+            self._refuse(f"The command changed the submodule {named}, which is not pushed.")
         return found
 
     def _safely_in(self, submodule: Path) -> tuple[str, ...]:
@@ -231,7 +233,9 @@ class _Saving:
             <= MAX_FILE_MB * 10**6
         ]
         if found:
-            self._refuse(f"{_some(found)} is over {MAX_FILE_MB} MB. Ignore it, or remove it.")
+            self._refuse(
+                f"{some_of(found, MAX_NAMED)} is over {MAX_FILE_MB} MB. Ignore it, or remove it."
+            )
         return found
 
     def _add(self, names: set[str]) -> None:
@@ -274,7 +278,3 @@ class _Saving:
 
 _FROM_INPUT = "--pathspec-from-file=-", "--pathspec-file-nul"
 _LITERALLY = {"GIT_LITERAL_PATHSPECS": "1"}
-
-
-def _some(names: Iterable[str]) -> str:
-    return ", ".join(list(names)[:20])

@@ -6,6 +6,7 @@ A project that lands has those on its base.
 from tallyboard.board.tasks.models import Delivery, Task
 from tallyboard.client.client import Client
 from tallyboard.client.git import GitFailed
+from tallyboard.core.wording import some_of
 from tallyboard.fleet.faults import AttemptFailed
 from tallyboard.fleet.workspace.merged import Branch, commit_of
 from tallyboard.fleet.workspace.repository import Git, Repository
@@ -70,5 +71,5 @@ def merge_upstream(git: Git, upstream: Upstream, trusting: bool) -> None:
         if conflicts := merge(git, commit, f"Merge task {task.number}"):
             raise AttemptFailed(
                 f"{what} conflicts with the base or another upstream commit, in "
-                f"{', '.join(conflicts[:20])}. Merge it into the base by hand."
+                f"{some_of(conflicts, 20)}. Merge it into the base by hand."
             )

@@ -47,11 +47,6 @@ class Workspace:
         self._ended = threading.Event()
 
     @property
-    def folder(self) -> Path:
-        """Where commands run."""
-        return self.worktree.path / self.worktree.repository.subfolder
-
-    @property
     def is_changed(self) -> bool:
         """By this attempt."""
         return bool(self.notes.get("saved", self.notes["began"]) != self.notes["began"])

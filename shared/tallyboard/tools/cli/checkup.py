@@ -54,7 +54,7 @@ def examine_machine(settings: Settings, base: Base, config: Config) -> Iterator[
 
 
 def _remote(base: Base, remote: Remote) -> str:
-    remote.fetch(f"+refs/heads/{base.name}:{base.ref}")
+    remote.fetch(base.refspec)
     remote.try_pushing(base.ref)
     return f"This machine can fetch {base}, and push to {remote.name}."
 

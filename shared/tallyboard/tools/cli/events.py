@@ -9,7 +9,7 @@ import click
 from tallyboard.board.events import catching_up, feed
 from tallyboard.board.events.feed import Event, Events
 from tallyboard.client.client import Client
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.core.terminal import one_line
 from tallyboard.tools.cli.commands import Group
 from tallyboard.tools.cli.connection import open_client, say
@@ -112,7 +112,7 @@ def _next(client: Client, filters: dict[str, Any], ack: bool) -> Events:
                 client.ack_events(through_sequence=filters["cursor"])
             return _read(client, filters)
         except TallyError as error:
-            if error.status < 429:
+            if not is_passing(error):
                 raise
             say(one_line(f"Waiting: {error.message}"))
             time.sleep(min(error.retry_after or 2, 60))

@@ -24,8 +24,8 @@ from tallyboard.fleet.workspace.base import Base, configured_base
 from tallyboard.fleet.workspace.workspaces import Workspaces
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import default_project, load_settings, open_client, say
-from tallyboard.tools.cli.options import only_once
-from tallyboard.tools.cli.runtime import sandbox_option, stop_on_signals, trying_later
+from tallyboard.tools.cli.project_choice import project_option
+from tallyboard.tools.cli.runtime import lease_option, sandbox_option, stop_on_signals, trying_later
 
 
 def landing_base() -> Base:
@@ -67,16 +67,8 @@ def new_lander(
 
 @click.command("land", cls=Command)
 @click.option("--until-empty", is_flag=True, help="End once nothing is queued.")
-@click.option(
-    "--project", multiple=True, callback=only_once, help="The default is the git repository's."
-)
-@click.option(
-    "--lease-seconds",
-    type=click.IntRange(3, 3600),
-    default=30,
-    show_default=True,
-    help="How long the queue waits for a lander that has died.",
-)
+@project_option
+@lease_option("How long the queue waits for a lander that has died.")
 @click.option(
     "--first-pause",
     type=click.FloatRange(0.1, LONGEST_PAUSE),

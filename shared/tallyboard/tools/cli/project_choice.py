@@ -11,15 +11,14 @@ from tallyboard.core.errors import TallyError
 from tallyboard.tools.cli.connection import default_project, say
 from tallyboard.tools.cli.options import F, only_once
 
+project_option = click.option(
+    "--project", multiple=True, callback=only_once, help="The default is the git repository's."
+)
+
 
 def project_options(command: F) -> F:
     command = click.option("--all-projects", is_flag=True, help="Don't infer a project.")(command)
-    return click.option(
-        "--project",
-        multiple=True,
-        callback=only_once,
-        help="The default is the git repository's.",
-    )(command)
+    return project_option(command)
 
 
 def in_project(client: Client, filters: dict[str, Any]) -> dict[str, Any]:

@@ -38,6 +38,11 @@ def _limit(name: str, kind: click.ParamType[Any], text: str) -> Callable[[F], F]
     return click.option(f"--{name.replace('_', '-')}", type=kind, help=f"{text} {default_of(name)}")
 
 
+def lease_option(text: str, *aliases: str) -> Callable[[F], F]:
+    seconds = click.IntRange(3, 3600)
+    return click.option("--lease-seconds", *aliases, type=seconds, default=30, help=text)
+
+
 sandbox_option = click.option(
     "--sandbox/--no-sandbox", default=None, help="Run commands in one. [default: tally.toml's]"
 )
@@ -82,14 +87,7 @@ _RECIPE = [
         type=FILE,
         help="The lanes, in TOML [TALLY_ROSTER]. [default: roster.toml in the home, or built in]",
     ),
-    click.option(
-        "--lease-seconds",
-        "--ttl",
-        type=click.IntRange(3, 3600),
-        default=30,
-        show_default=True,
-        help="How long a task waits for a worker that has died.",
-    ),
+    lease_option("How long a task waits for a worker that has died.", "--ttl"),
     click.option(
         "--worktree", is_flag=True, help="Work in a new git worktree, and deliver a commit."
     ),

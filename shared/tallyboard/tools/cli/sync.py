@@ -19,8 +19,8 @@ from tallyboard.fleet.workspace.base import configured_base
 from tallyboard.fleet.workspace.workspaces import Workspaces
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import default_project, open_client, say
-from tallyboard.tools.cli.options import only_once
-from tallyboard.tools.cli.runtime import stop_on_signals, trying_later
+from tallyboard.tools.cli.project_choice import project_option
+from tallyboard.tools.cli.runtime import lease_option, stop_on_signals, trying_later
 
 
 def new_syncer(
@@ -44,16 +44,8 @@ def new_syncer(
 
 @click.command("sync", cls=Command)
 @click.option("--once", is_flag=True, help="Do what there is to do now, and end.")
-@click.option(
-    "--project", multiple=True, callback=only_once, help="The default is the git repository's."
-)
-@click.option(
-    "--lease-seconds",
-    type=click.IntRange(3, 3600),
-    default=30,
-    show_default=True,
-    help="How long another machine waits for a sync that has died.",
-)
+@project_option
+@lease_option("How long another machine waits for a sync that has died.")
 def sync_command(once: bool, project: str | None, lease_seconds: int) -> None:
     """Turn a forge's labelled issues into tasks, write back, and tend pull requests.
 

@@ -11,6 +11,7 @@ from tallyboard.board.tasks.models import Landing, Usage
 from tallyboard.client.commits import pinned
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import one_line
+from tallyboard.core.wording import dollars, plural
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import open_client
 from tallyboard.tools.cli.output import Output, output_options
@@ -37,7 +38,7 @@ def trace_command(out: Output, commit: str) -> None:
         "commit": landing.commit,
         "task": f"{task.number}: {task.title} ({task.id})",
         "agent": delivery.agent + (f", with {delivery.model}" if delivery.model else ""),
-        "cost": f"{_cost(trace.usage)}, in {trace.attempts} attempt{'s' * (trace.attempts > 1)}",
+        "cost": f"{_cost(trace.usage)}, in {plural(trace.attempts, 'attempt')}",
         "pull": pull and f"{pull.url}, merged by {pull.merged_by or 'someone'}",
         "approval": approval or ("none" if pull else "none was needed: its review is auto"),
         "check": _check(landing),
@@ -51,7 +52,7 @@ def trace_command(out: Output, commit: str) -> None:
 
 
 def _cost(usage: Usage) -> str:
-    parts = [f"${usage.cost_usd:.2f}"] if usage.cost_usd is not None else []
+    parts = [dollars(usage.cost_usd)] if usage.cost_usd is not None else []
     counts = {"in": usage.input_tokens, "out": usage.output_tokens}
     parts += [f"{count:,} tokens {way}" for way, count in counts.items() if count is not None]
     return ", ".join(parts) or "not reported"

@@ -14,8 +14,9 @@ from click.core import ParameterSource
 from tallyboard.board.tasks.queue import Queue
 from tallyboard.client.client import Client
 from tallyboard.client.keyring import make_private_folder
-from tallyboard.core.errors import TallyError
+from tallyboard.core.errors import TallyError, is_passing
 from tallyboard.core.terminal import inert
+from tallyboard.core.wording import plural
 from tallyboard.fleet.faults import TRY_LATER
 from tallyboard.fleet.landing.lander import Lander, work_in
 from tallyboard.fleet.notifying.channels import channels_of
@@ -29,9 +30,9 @@ from tallyboard.tools.cli.land import landing_base, new_lander
 from tallyboard.tools.cli.live import Lines, Screen
 from tallyboard.tools.cli.need_lines import need_lines
 from tallyboard.tools.cli.notify import new_notifier
-from tallyboard.tools.cli.options import field_options, given, only_once, public_url_option
+from tallyboard.tools.cli.options import field_options, given, public_url_option
 from tallyboard.tools.cli.person import this_caller, this_person
-from tallyboard.tools.cli.project_choice import in_project
+from tallyboard.tools.cli.project_choice import in_project, project_option
 from tallyboard.tools.cli.runtime import (
     config_in_force,
     stop_on_signals,
@@ -59,9 +60,7 @@ OWN_OPTIONS = ("workers", "until_empty", "no_console", "no_sync", "console_port"
 @click.option("--no-sync", is_flag=True, help="Leave the forge to another machine.")
 @click.option("--console-port", type=click.IntRange(0, 65535), help=f"[default: {CONSOLE_PORT}]")
 @public_url_option
-@click.option(
-    "--project", multiple=True, callback=only_once, help="The default is the git repository's."
-)
+@project_option
 @field_options(Queue, skip="project plan")
 @worker_options
 def up_command(
@@ -94,7 +93,7 @@ def up_command(
         syncer = _syncer(user, project, seconds, shown) if syncs else None
     landing = f", landing on {lander.workspaces.base}" if lander else ""
     landing += " through pull requests" * bool(lands and lands.mode == "pull-request")
-    working = f"{count} worker{'s' * (count != 1)} on {project or 'every project'}"
+    working = f"{plural(count, 'worker')} on {project or 'every project'}"
     shown.heading = inert(f"{working}{landing}. Ctrl-C stops.")
     if not no_console and (not until_empty or settings.console_url or port is not None):
         shown.heading += _serve_console(project, settings.console_url, port)
@@ -165,7 +164,7 @@ class Ending:
             ):
                 return False
         except TallyError as error:
-            if error.status < 429:
+            if not is_passing(error):
                 raise
             return False if self._cannot_work() else None
         if seen.reviewing and self.workers:

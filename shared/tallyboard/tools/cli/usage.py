@@ -96,9 +96,9 @@ def _row(by: str, total: UsageTotal) -> Row:
 
 def _caps(caps: Caps) -> str:
     parts = [
-        caps.max_cost and f"${caps.max_cost:,.2f} in 24 hours",
+        caps.max_cost and f"{dollars(caps.max_cost)} in 24 hours",
         caps.max_tokens and f"{caps.max_tokens:,} tokens in 24 hours",
-        caps.max_task_cost and f"${caps.max_task_cost:,.2f} for a task",
+        caps.max_task_cost and f"{dollars(caps.max_task_cost)} for a task",
     ]
     held = f" Nothing starts before {readable('at', caps.until)}." if caps.until else ""
     return f"{caps.project} may spend {', and '.join(str(x) for x in parts if x)}.{held}"

@@ -10,6 +10,7 @@ from tallyboard.board.memory.writing import NewEntry
 from tallyboard.client.git import locate
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.validation import validate
+from tallyboard.core.wording import some_of
 from tallyboard.fleet.backlogs.backlog import malformed
 from tallyboard.tools.importers.notes.found import Found, LeftOut, Mention, Note, Read
 from tallyboard.tools.importers.notes.lines import from_json_lines
@@ -43,8 +44,7 @@ class Reader:
 
     def report(self) -> Iterator[str]:
         for (path, what), lines in self.left_out.items():
-            more = f" and {len(lines) - LINES_NAMED:,} more" * (len(lines) > LINES_NAMED)
-            where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:LINES_NAMED]))}{more}"
+            where = f"line{'s' * (len(lines) > 1)} {some_of(lines, LINES_NAMED)}"
             yield f"{path}, {where}: left out {what}."
 
     def _read(self, path: Path, root: Path, above: tuple[str, ...], depth: int) -> None:
