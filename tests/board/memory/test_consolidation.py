@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tallyboard.board.memory.contradictions import contradiction
+from tallyboard.board.memory.lesson_text import Setback, lesson_text
 from tallyboard.board.upkeep.jobs import MEMORY_JOBS
 from tallyboard.board.upkeep.sweep import sweep
 from tests.support.boards import refused
@@ -174,3 +175,16 @@ def test_conflict_is_found_across_a_contraction(ada, no, yes):
         ada.remember(f"Workers {verb} push to main.")
         consolidate(ada)
     assert len(ada.get("/v1/conflicts")["items"]) == 1
+
+
+@pytest.mark.parametrize("kind", ["rejection", "answer", "check"])
+def test_lessons_conflict_only_in_what_they_claim_to_have_learnt(ada, kind):
+    def lesson(number, learnt=""):
+        setback = Setback(kind=kind, text=f"The limit is {number}", asked="What is the limit?")
+        return lesson_text([setback], f"Added tests for v{number}.py\n\n{learnt}")
+
+    learnt = [lesson(number, f"Learnt: The port is {number}") for number in (3, 4)]
+    for text in lesson(1), lesson(2), *learnt:
+        ada.post("/v1/entries", text=text)
+    consolidate(ada)
+    assert conflicts(ada) == [[3, 4]]

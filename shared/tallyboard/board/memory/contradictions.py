@@ -10,6 +10,7 @@ from itertools import product
 from typing import Literal, NamedTuple
 
 from tallyboard.board.memory.enriching import SENTENCE_END
+from tallyboard.board.memory.lesson_text import without_reports
 
 MAX_SENTENCES = 12
 MAX_WORDS = 40
@@ -79,7 +80,7 @@ def could_contradict(text: str) -> str:
 
 
 def _statements(text: str) -> list[Statement]:
-    found = []
+    found, text = [], without_reports(text)
     sentences = re.split(r"[\n;]", SENTENCE_END.sub(lambda end: end[0].strip(".!") + "\n", text))
     for sentence in sentences[:MAX_SENTENCES]:
         plain = re.sub(r"n['’]t\b|(?<=can)not", " not", sentence.lower())  # noqa: RUF001

@@ -12,6 +12,9 @@ from tallyboard.core.kernel.fields import NOT_TEXT, Result
 from tallyboard.core.terminal import inert
 
 LONGEST_QUOTE, LONGEST_OUTPUT, MAX_SCOPES = 1000, 400, 20
+CORRECTED, ANSWERED = "A reviewer's correction: ", "A person said: "
+DONE, FAILED = "What was done: ", "What had failed: "
+_A_REPORT = re.compile(f"^({CORRECTED}|{ANSWERED}|{DONE}|{FAILED})", re.MULTILINE)
 
 _LEARNT = re.compile(
     r"^[ \t*_#>-]{0,20}(?:learnt|learned|lesson)[*_]{0,3}:[*_]{0,3}\s{0,20}(\S.*(?:\n.+)*)",
@@ -36,21 +39,24 @@ def lesson_text(setbacks: list[Setback], said: str) -> str | None:
     people, checks = [], []
     for each in setbacks:
         if each.kind == "rejection":
-            people.append(f"A reviewer's correction: {_cut(each.text, LONGEST_QUOTE)}")
+            people.append(f"{CORRECTED}{_cut(each.text, LONGEST_QUOTE)}")
         elif each.kind == "answer":
             asked = _cut(each.asked or "", LONGEST_QUOTE)
-            people.append(
-                f"A person said: {_cut(each.text, LONGEST_QUOTE)}\nThey were asked: {asked}"
-            )
+            people.append(f"{ANSWERED}{_cut(each.text, LONGEST_QUOTE)}\nThey were asked: {asked}")
         elif each.kind == "check" or learnt or _OF_A_CHECK.search(each.text.partition("\n")[0]):
             output = inert(each.text).strip()
             cut = "…" * (len(output) > LONGEST_OUTPUT)
-            checks.append(f"What had failed: {cut}{output[-LONGEST_OUTPUT:]}")
+            checks.append(f"{FAILED}{cut}{output[-LONGEST_OUTPUT:]}")
     if not (people or checks):
         return None
     own = [_cut(learnt[1], LONGEST_QUOTE)] if learnt else []
-    parts = [*own, *people, *[f"What was done: {rest}"] * bool(rest), *checks[:1]]
+    parts = [*own, *people, *[DONE + rest] * bool(rest), *checks[:1]]
     return NOT_TEXT.sub("", "\n\n".join(dict.fromkeys(parts)))
+
+
+def without_reports(text: str) -> str:
+    """What a lesson claims in general. The rest only tells what happened on its own task."""
+    return _A_REPORT.split(text, maxsplit=1)[0]
 
 
 def _cut(text: str, most: int) -> str:
