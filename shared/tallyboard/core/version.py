@@ -1,4 +1,4 @@
 """The versions that a board reports."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 PROTOCOL = "agent-board/1"
