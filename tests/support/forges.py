@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tests.support.commands import git, tally
+from tests.support.commands import eventually, git, tally
 from tests.support.landing import PROJECT, commit
 
 CRITERION = "## Acceptance criteria\nThe file is there, and is right."
@@ -27,6 +27,7 @@ class Shop:
         commit(self.theirs, {"tally.toml": config, "agent.sh": agent, "shared": "one\n"})
         git("push", "origin", "HEAD:main", cwd=self.theirs)
         git("clone", self.hub.remote, self.here)
+        eventually(lambda: not self.hub.is_empty())
 
     def push(self, files, branch="main"):
         git("fetch", "origin", cwd=self.theirs)

@@ -80,6 +80,10 @@ class Repo:
         rule = {"rule_name": "main", "status_check_contexts": ["ci"], **needs}
         self.by["owner"]("POST", "/branch_protections", **rule)
 
+    def is_empty(self):
+        """It takes in the first push in the background, and until then answers 404 for pulls."""
+        return self.writer("GET", "")["empty"]
+
     def later(self):
         time.sleep(2.1)
 

@@ -88,6 +88,9 @@ class GitHub:
     def now(self):
         return time.time() + self.skew
 
+    def is_empty(self):
+        return not self._heads()
+
     def later(self):
         self.skew += 3
 

@@ -15,7 +15,7 @@ if grep -r '^[<=>]\\{7\\}' lists; then echo 'FAILED: conflict markers'; exit 1; 
 if sort ports/* | uniq -d | grep .; then echo 'FAILED: two tasks have one port'; exit 1; fi
 """
 FIRST = "clash clash conflict conflict hang question greedy".split()
-"""So that the shortest run has each kind. The pairs wait for a review, and so meet in the queue."""
+"""So that the shortest run has each kind. The person makes the two pairs meet."""
 ODDS = {"plain": 76, "conflict": 8, "clash": 5, "question": 8, "hang": 2, "greedy": 1}
 
 

@@ -11,13 +11,16 @@ from tests.support.commands import git
 from tests.support.landing import commit
 
 NOTIFY = 'printf "%s %s %s\\n" "$(date +%s)" "$TALLY_TITLE" "$(tr "\\n" " ")" >> "$NIGHT/notices"'
+PAIRED = {1, 2, 3, 4}
+"""None of these is approved until all are delivered, so each pair is sure to meet in the queue."""
 
 
 class Person:
-    def __init__(self, client, folder, clone, chance, patience, raised_caps):
+    def __init__(self, client, folder, clone, chance, patience, raised_caps, tasks):
         self.client, self.clone, self.chance, self.patience = client, clone, chance, patience
         self.notices, self.raised_caps = folder / "notices", raised_caps
         self.did, self.untold, self._seen = Counter(), set(), {}
+        self._paired, self._delivered = PAIRED & set(range(tasks + 1)), set()
         self.notices.touch()
 
     def look(self):
@@ -47,10 +50,13 @@ class Person:
 
     def _deal_with(self, need):
         client, task, did = self.client, {"task": need.task}, need.kind
+        self._delivered.update([need.task] * (need.kind == "review"))
         match need.kind:
             case "question":
                 client.answer_question(**task, text="That way.")
-            case "review" if need.task > 4 and self.chance.random() < 0.15:
+            case "review" if need.task in PAIRED and self._paired - self._delivered:
+                return
+            case "review" if need.task not in PAIRED and self.chance.random() < 0.15:
                 client.reject_task(**task, notes="Do it more neatly.")
                 did = "rejection"
             case "review":

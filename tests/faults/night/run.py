@@ -95,7 +95,7 @@ class Night:
         self.client = stack.enter_context(Client(self.url, key, home=folder / "home"))
         self.kinds = backlog.post_tasks(self.client, tasks, self.chance)
         raised, patience = backlog.config(timeout, self.first_cap * 100), 8 if sabotage else 120
-        self.person = Person(self.client, folder, self.own, self.chance, patience, raised)
+        self.person = Person(self.client, folder, self.own, self.chance, patience, raised, tasks)
         variables = {"NIGHT": str(folder), "TALLY_NOTIFY_CMD": NOTIFY, "TALLY_KEY": key}
         variables["TALLY_URL"] = f"http://127.0.0.1:{self.proxy.port}"
         if sabotage:
