@@ -38,9 +38,11 @@ def drain(backlog, database, workers=8, victims=2, lease_seconds=5):
 
         options = ("--project", "backlog", "--acceptance", ACCEPTANCE, "--review", "auto")
         importing = [*TALLY, "import", "beads", backlog, *options]
-        subprocess.run(
-            importing, env=os.environ | as_agent("lead"), check=True, capture_output=True
-        )
+        publishing = [*TALLY, "task", "publish", "--where", "project=backlog"]
+        lead = {"env": os.environ | as_agent("lead"), "check": True, "capture_output": True}
+        subprocess.run(importing, **lead)
+        if operator.count_tasks(status="draft").count:  # What beads itself would not offer.
+            subprocess.run(publishing, **lead)
 
         work = (
             "work",
