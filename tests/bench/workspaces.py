@@ -50,7 +50,7 @@ def against_git(client, home):
     def own(task):
         workspace, _ = workspaces.open(client, task, 1, 0, False)
         workspace.begin()
-        (workspace.folder / "README").write_text(task.id)
+        (workspace.worktree.path / "README").write_text(task.id)
         workspace.close()
         assert workspace.is_changed
 
