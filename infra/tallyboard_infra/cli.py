@@ -43,7 +43,7 @@ def _account_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--profile", help="The AWS profile."),
         click.option("--region", help="Near the database. It is remembered for the stack."),
-        click.option("--stack", default="tallyboard", show_default=True, callback=_stack_name),
+        click.option("--stack", default="tallyboard", callback=_stack_name),
     ):
         command = option(command)
     return command
@@ -150,13 +150,13 @@ def destroy_command(
 
 
 @click.command("emulate", cls=Command)
-@click.option("--port", type=click.IntRange(0, 65533), default=8770, show_default=True)
+@click.option("--port", type=click.IntRange(0, 65533), default=8770)
 @REGISTRATION
-@click.option("--instances", type=click.IntRange(1), default=3, show_default=True)
+@click.option("--instances", type=click.IntRange(1), default=3)
 @click.option(
     "--recycle-every", type=click.IntRange(1), help="Requests that an instance lives for."
 )
-@click.option("--sweep-seconds", type=click.FloatRange(0), default=60, show_default=True)
+@click.option("--sweep-seconds", type=click.FloatRange(0), default=60)
 def emulate_command(port: int, registration: str | None, **options: Any) -> None:
     """Run the bundles under Lambda's runtime client, on TALLY_DB and a local stand-in for AWS.
 
@@ -171,7 +171,7 @@ def emulate_command(port: int, registration: str | None, **options: Any) -> None
 
 @click.command("bundle", cls=Command)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="dist")
-@click.option("--arch", type=ARCHITECTURES, default="x86_64", show_default=True)
+@click.option("--arch", type=ARCHITECTURES, default="x86_64")
 def bundle_command(folder: Path, arch: str) -> None:
     """Build api.zip, which the sweep uses too, and inbox.zip in FOLDER. Deploying does this."""
     from tallyboard_infra.bundle import build

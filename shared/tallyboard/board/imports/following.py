@@ -12,7 +12,7 @@ from tallyboard.board.tasks.fields import Acceptance, Dependencies, Labels, Prio
 from tallyboard.board.tasks.gates import end_lapsed_gates
 from tallyboard.board.tasks.holds import UNGATED
 from tallyboard.board.tasks.lifecycle import HAS_ACCEPTANCE, IS_NOT_EXTERNAL
-from tallyboard.board.tasks.models import OneTask, Task
+from tallyboard.board.tasks.models import UNFINISHED, OneTask, Task
 from tallyboard.board.tasks.status import THIS_TASK, WITH_LEASE
 from tallyboard.board.tasks.view import task_json
 from tallyboard.core.kernel.batches import JOURNAL_END, Answer, ReadBatch, WriteBatch, json_object
@@ -96,7 +96,6 @@ def _if_it_is(batch: WriteBatch, *statuses: str) -> str:
 
 
 def _move(batch: WriteBatch, status: str, notes: str | None) -> None:
-    unfinished = "draft", "open", "claimed", "delivered", "failed"
     if status == "open":
         batch.require(HAS_ACCEPTANCE, IS_NOT_EXTERNAL)
         states.open_tasks(batch, _if_it_is(batch, "closed", "accepted"), "task.reopened")
@@ -104,13 +103,13 @@ def _move(batch: WriteBatch, status: str, notes: str | None) -> None:
     elif status == "draft":
         states.return_to_draft(batch, _if_it_is(batch, "open", "claimed", "closed", "accepted"))
     elif status == "closed":
-        states.close(batch, _if_it_is(batch, *unfinished), notes)
+        states.close(batch, _if_it_is(batch, *UNFINISHED), notes)
     else:
         batch.require(UNGATED)
         if not batch.by_operator:
             batch.require(verdicts.IS_REVIEWER, verdicts.is_not_own_work("NULL"))
         end_lapsed_gates(batch)
-        states.accept(batch, _if_it_is(batch, *unfinished, "closed"), "report", notes=notes)
+        states.accept(batch, _if_it_is(batch, *UNFINISHED, "closed"), "report", notes=notes)
 
 
 @operation("POST /v1/tasks/{task}/follow", role=Role.MEMBER, tag="tasks")

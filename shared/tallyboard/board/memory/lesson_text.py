@@ -24,6 +24,7 @@ _OF_A_CHECK = re.compile(r"\b(check|test|lint|build)s?\b", re.IGNORECASE)
 _CHANGED = re.compile(rb'^diff --git ("?)a/(.{1,1200}?)\1 \1b/\2\1$|^\+\+\+ b/([^\t\r\n]+)', re.M)
 _IN_A_STAT = re.compile(r"^ (\S.{0,299}?) {1,80}\| {1,20}(?:\d+|Bin) ", re.MULTILINE)
 _PATH = re.compile(r"(?<![\w./:-])(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[A-Za-z]\w{0,4}(?![\w/(])")
+_SCOPE = TypeAdapter(RelativeScope)
 
 
 class Setback(Result):
@@ -82,9 +83,8 @@ def scopes_of(changed: list[str], text: str) -> list[str]:
     names = set(named)
     changed = sorted(changed, key=lambda path: not {path, path.rpartition("/")[2]} & names)
     scopes: dict[str, None] = {}
-    adapter = TypeAdapter(RelativeScope)
     for path in changed or named:
         with suppress(ValidationError):
-            if adapter.validate_python(scope := adapter.validate_python(path)) == scope:
+            if _SCOPE.validate_python(scope := _SCOPE.validate_python(path)) == scope:
                 scopes[scope] = None
     return list(scopes)[:MAX_SCOPES]

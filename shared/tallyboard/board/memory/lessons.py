@@ -77,17 +77,19 @@ _DUE = json_object(
 
 
 def _entry(due: Due) -> NewEntry | None:
+    if due.untrusted:
+        return None
     contents = [bytes.fromhex(each) for each in due.contents]
-    changed = [name for content in contents for name in changed_files(content)]
+    changed = [list(changed_files(content)) for content in contents]
     result = ""
-    if contents and is_text(contents[0]) and not any(changed_files(contents[0])):
+    if contents and is_text(contents[0]) and not changed[0]:
         result = contents[0].decode()
-    if due.untrusted or not (text := lesson_text(due.setbacks, due.summary or result)):
+    if not (text := lesson_text(due.setbacks, due.summary or result)):
         return None
     return NewEntry(
         text=text,
         tags=[TAG],
-        scopes=scopes_of(changed, text),
+        scopes=scopes_of([name for names in changed for name in names], text),
         confidence=CONFIDENCE,
         source_ref=due.task_id,
         metadata={"task": due.task} | ({"commit": due.commit} if due.commit else {}),
@@ -106,7 +108,7 @@ def draw_lessons(batch: WriteBatch, limit: int) -> None:
             this = f"delivery = {due.delivery} AND {stands}"
             batch.bind(project=due.project, by=due.agent)
             is_due = f"EXISTS (SELECT 1 FROM lesson WHERE {this})"
-            insert_entry(batch, entry, ":by", is_due, status="candidate")
+            insert_entry(batch, entry, ":by", is_due, as_candidate=True)
             batch.run(f"UPDATE lesson SET entry = {entry_number(':entry')} WHERE {this}")
     read = ", ".join(str(due.delivery) for due in found.items)
     batch.run(f"UPDATE lesson SET is_due = false WHERE delivery IN ({read}) AND {stands}")

@@ -1,6 +1,6 @@
 """Adding, importing and editing entries."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -157,10 +157,10 @@ def insert_entry(
     author: str = "@agent",
     only_if: str = "true",
     project: str = PROJECT_KEY,
-    status: Literal["candidate"] | None = None,
+    as_candidate: bool = False,
 ) -> None:
     """Add `entry` to the bound `project`, and bind its id as `entry`."""
-    is_sure = not status and entry.confidence >= batch.settings.memory_confidence
+    is_sure = not as_candidate and entry.confidence >= batch.settings.memory_confidence
     fields = entry.model_dump(include=set(NewEntry.model_fields))
     fields |= {"type": entry.type or classify(entry.text)}
     columns = _bind(batch, fields | {"status": "active" if is_sure else "candidate"})

@@ -9,6 +9,7 @@ from tallyboard.core.kernel.deriving import for_showing
 from tallyboard.core.kernel.fields import Reference, Request, Result
 
 Status = Literal["draft", "open", "claimed", "delivered", "accepted", "failed", "closed"]
+UNFINISHED: tuple[Status, ...] = ("draft", "open", "claimed", "delivered", "failed")
 VerifyMode = Literal["claim_only", "fetch_optional", "stored"]
 
 # CSV shows fields by position, so these keep their places and any other comes after them.

@@ -3,13 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from tallyboard.core.kernel.fields import to_json
+from tallyboard.core.kernel.fields import KIB, to_json
+
+MOST_BYTES = 512 * KIB
 
 T = TypeVar("T")
 
 
 def in_batches(
-    items: Iterable[T], most: int, most_bytes: int, sent: Callable[[T], object] = lambda x: x
+    items: Iterable[T],
+    most: int,
+    most_bytes: int = MOST_BYTES,
+    sent: Callable[[T], object] = lambda x: x,
 ) -> Iterator[list[T]]:
     """`sent` gives the part of an item whose size as JSON counts."""
     batch: list[T] = []

@@ -23,7 +23,6 @@ from tallyboard.fleet.backlogs.mirror import Mirror, in_requests, short_digest
 from tallyboard.fleet.backlogs.ordering import in_order
 
 BATCH_TASKS = 50
-BATCH_BYTES = 512 * KIB
 PART_CHARACTERS = 400 * KIB
 
 
@@ -75,7 +74,7 @@ def load(
     for name in synced:
         backlog.skip(backlog.issues[name].line, f"{name}, which `tally sync` follows")
     new = [one for one in prepared if one.issue.id not in mirror.known]
-    for batch in in_batches(new, BATCH_TASKS, BATCH_BYTES, lambda one: one.task):
+    for batch in in_batches(new, BATCH_TASKS, sent=lambda one: one.task):
         loader.create(batch)
         progress(len(batch))
     mirror.refresh()

@@ -12,7 +12,6 @@ from tallyboard.board.tasks.models import Task
 from tallyboard.client.client import Client
 from tallyboard.client.drift import DRIFTED, drifted
 from tallyboard.core.errors import TallyError
-from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.worker.recipe import Recipe
 from tallyboard.fleet.workspace.workspace import Workspace
 
@@ -51,11 +50,13 @@ class Recall:
 
     def _for(self, workspace: Workspace, commit: str) -> list[Item]:
         """If the board cannot be read just now, the work goes on without."""
+        if self.recipe.is_guest:
+            return []
         with suppress(TallyError):
             span = f"{workspace.notes['base']}...{workspace.notes[commit]}"
             git = workspace.worktree.repository.git
             changed = git.names("diff", "--name-only", "--no-renames", "--no-relative", "-z", span)
-            if not self.recipe.is_guest and (new := [x for x in changed if x not in self._asked]):
+            if new := [x for x in changed if x not in self._asked]:
                 return [each for each in self._read(new).entries if each.origin]
         return []
 
@@ -79,7 +80,7 @@ class Recall:
         if not (words and (workspaces := self.recipe.workspaces)):
             return []
         by_name: dict[str, list[str]] = {}
-        with suppress(TallyError, MachineFault):
+        with suppress(TallyError):
             base = workspaces.base
             for path in base.repository.git.names("ls-tree", "-r", "-z", "--name-only", base.ref):
                 by_name.setdefault(path.rpartition("/")[2], []).append(path)

@@ -68,11 +68,12 @@ class Working:
             if not (more := self._news()):
                 try:
                     done = self._finish(execution, output, is_last=not retries)
+                    done.fields["mended"] = mended
                     more = self._news() if "check" in done.fields else None
-                    done.fields["mended"], entries = mended, not more and self._unseen_entries()
-                    if not (more := more or entries or None):
+                    if not more:
+                        more, fallback = self._unseen_entries(), done
+                    if not more:
                         return done
-                    fallback = done if entries else None
                 except TryAgain as failure:
                     retries, mended = retries - 1, _end_of(str(failure))
                     more = f"{prompts.CHECK_FAILED}\n\n{failure}\n\n{self._news() or ''}"

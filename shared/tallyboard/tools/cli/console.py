@@ -24,9 +24,7 @@ from tallyboard.tools.console.devices import CODE_SECONDS, Device, Devices
 
 
 def console_options(command: F) -> F:
-    port = click.option(
-        "--port", type=click.IntRange(0, 65535), default=CONSOLE_PORT, show_default=True
-    )
+    port = click.option("--port", type=click.IntRange(0, 65535), default=CONSOLE_PORT)
     return port(click.option("--no-open", is_flag=True, help="Only print the link.")(command))
 
 
@@ -53,7 +51,7 @@ def show(console: Console, port: int, no_open: bool, host: str = LOOPBACK) -> No
 @click.group("console", cls=Group, invoke_without_command=True)
 @console_options
 @public_url_option
-@click.option("--host", default=LOOPBACK, show_default=True, help="For a proxy that is elsewhere.")
+@click.option("--host", default=LOOPBACK, help="For a proxy that is elsewhere.")
 def console_command(port: int, no_open: bool, public_url: str | None, host: str) -> None:
     """Open a web app on this machine, to see the whole fleet and act on it.
 

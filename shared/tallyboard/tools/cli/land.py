@@ -73,7 +73,6 @@ def new_lander(
     "--first-pause",
     type=click.FloatRange(0.1, LONGEST_PAUSE),
     default=FIRST_PAUSE,
-    show_default=True,
     help="Seconds to pause when nothing can land. It doubles each time.",
 )
 @sandbox_option

@@ -59,7 +59,7 @@ def limit_options(command: F) -> F:
     command = click.option(
         "--all", "every", is_flag=True, help="Print every match, with no limit."
     )(command)
-    return click.option("--limit", type=click.IntRange(1), default=50, show_default=True)(command)
+    return click.option("--limit", type=click.IntRange(1), default=50)(command)
 
 
 def print_list(

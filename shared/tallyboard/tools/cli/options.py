@@ -172,6 +172,4 @@ def _moment(ctx: click.Context, option: click.Parameter, text: str | None) -> in
 
 def since_option(default: str | None = None) -> Callable[[F], F]:
     said = "Such as 12h, 7d or a date."
-    return click.option(
-        "--since", callback=_moment, default=default, show_default=True, metavar="WHEN", help=said
-    )
+    return click.option("--since", callback=_moment, default=default, metavar="WHEN", help=said)

@@ -32,7 +32,7 @@ SUMMARY = "number kind project accepted failed total calls title"
 
 
 def running_options(command: F) -> F:
-    workers = click.option("--workers", type=click.IntRange(1, 64), default=4, show_default=True)
+    workers = click.option("--workers", type=click.IntRange(1, 64), default=4)
     return worker_options(workers(command))
 
 
@@ -98,7 +98,7 @@ def room(out: Output, plan: str, brief: bool) -> None:
 
 @plan_command.command()
 @click.argument("plan")
-@click.option("--max-tokens", type=int, default=1500, show_default=True)
+@click.option("--max-tokens", type=int, default=1500)
 @output_options
 def capsule(out: Output, plan: str, max_tokens: int) -> None:
     """Compact a plan into context for the next run, as `tally submit --after` does."""

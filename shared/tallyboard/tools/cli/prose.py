@@ -18,9 +18,7 @@ from tallyboard.tools.cli.output import Output, output_options
 MAX_CHARACTERS = 1_000_000
 
 file_argument = click.argument("file", type=click.File(encoding="utf-8-sig"), default="-")
-profile_option = click.option(
-    "--profile", type=click.Choice(list(PROFILES)), default="engineer", show_default=True
-)
+profile_option = click.option("--profile", type=click.Choice(list(PROFILES)), default="engineer")
 
 
 def _read(file: TextIO) -> str:

@@ -91,7 +91,7 @@ _RECIPE = [
     click.option(
         "--worktree", is_flag=True, help="Work in a new git worktree, and deliver a commit."
     ),
-    click.option("--base", default="HEAD", show_default=True, help="The branch for --worktree."),
+    click.option("--base", default="HEAD", help="The branch for --worktree."),
     click.option(
         "--no-free-tries", is_flag=True, help="Charge every failure to its task, and never pause."
     ),
@@ -99,7 +99,6 @@ _RECIPE = [
         "--first-pause",
         type=click.FloatRange(0, LONGEST_PAUSE),
         default=FIRST_PAUSE,
-        show_default=True,
         help="Seconds to pause for an outage. It doubles each time.",
     ),
     click.option("-v", "--verbose", is_flag=True, help="Show the command's standard error."),

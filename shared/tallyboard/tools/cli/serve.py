@@ -19,14 +19,14 @@ DEFAULT_PORT = 8765
 
 
 @click.command("serve", cls=Command)
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True)
+@click.option("--host", default="127.0.0.1")
+@click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT)
 @click.option(
     "--registration",
     type=click.Choice(["closed", "open"]),
     help="Whether strangers may register as guests [TALLY_REGISTRATION]. [default: closed]",
 )
-@click.option("--processes", type=click.IntRange(1), default=1, show_default=True)
+@click.option("--processes", type=click.IntRange(1), default=1)
 @click.option("--quiet", is_flag=True, help="Log only the requests that fail on the server.")
 @click.option(
     "--backups",

@@ -37,8 +37,8 @@ def service_command() -> None:
 
 @service_command.command()
 @up_option
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", type=click.IntRange(1, 65535), default=DEFAULT_PORT, show_default=True)
+@click.option("--host", default="127.0.0.1")
+@click.option("--port", type=click.IntRange(1, 65535), default=DEFAULT_PORT)
 @click.option("--dry-run", is_flag=True, help="Print the file, and change nothing.")
 def install(up: bool, host: str, port: int, dry_run: bool) -> None:
     """Start the service now and at each login. It reads its settings from config.toml."""

@@ -122,8 +122,9 @@ class Installation:
         path, fuller = self.files.instructions, (TEMPLATES / "learning.md").read_text()
         has_it = path and fuller.partition("\n")[0] in self.edits.text(path)
         is_full = has_it if self.full is None else self.full
-        text = (TEMPLATES / "instructions.md").read_text() + (f"\n{fuller}" if is_full else "")
-        text *= on
+        text = ""
+        if on:
+            text = (TEMPLATES / "instructions.md").read_text() + (f"\n{fuller}" if is_full else "")
         if not path:
             if on:
                 raise TallyError("INVALID_BODY", "Cursor has no file of user rules. Drop --user.")

@@ -2,11 +2,10 @@
 
 from typing import Any
 
+from tallyboard.board.tasks.models import UNFINISHED
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.core.kernel.pages import MAX_COUNTED
-
-UNFINISHED = ("draft", "open", "claimed", "delivered", "failed")
 
 
 def total(client: Client, filters: dict[str, Any]) -> str | None:

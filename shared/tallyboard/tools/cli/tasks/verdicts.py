@@ -20,7 +20,7 @@ from tallyboard.tools.cli.tasks.columns import BRIEF
 @bulk.selection
 @field_options(verdicts.AcceptTask, skip="task")
 @click.option("--merged", is_flag=True, help="Those whose commit or patch has reached --base.")
-@click.option("--base", default="HEAD", show_default=True, help="The branch for --merged.")
+@click.option("--base", default="HEAD", help="The branch for --merged.")
 @output_options
 def accept_command(
     out: Output, chosen: bulk.Selection, merged: bool, base: str, **options: Any

@@ -5,10 +5,7 @@ from typing import Any
 
 from tallyboard.board.memory.writing import MAX_PER_BATCH
 from tallyboard.client.client import Client
-from tallyboard.core.kernel.fields import KIB
 from tallyboard.fleet.backlogs.batching import in_batches
-
-BATCH_BYTES = 512 * KIB
 
 
 def load(
@@ -16,7 +13,7 @@ def load(
 ) -> int:
     """Returns how many were new."""
     created = 0
-    for batch in in_batches(notes, MAX_PER_BATCH, BATCH_BYTES):
+    for batch in in_batches(notes, MAX_PER_BATCH):
         created += client.import_entries(entries=batch, project=project).created
         progress(len(batch))
     return created

@@ -58,7 +58,8 @@ def _items(bullets: list[Block]) -> Iterator[tuple[int, str]]:
         if is_label and not is_next_one:
             label = f"{item.text.rstrip(':')}: "
             continue
-        label *= not is_label
+        if is_label:
+            label = ""
         yield from ((item.line, label + piece) for piece in _pieces(item) if piece)
 
 
