@@ -1,4 +1,6 @@
+import gc
 import os
+import shutil
 from contextlib import ExitStack, closing
 
 import hypothesis
@@ -6,6 +8,8 @@ import pytest
 
 from tallyboard.board.memory.model import fetch
 from tallyboard.core.errors import TallyError
+from tallyboard.core.store.schema import migrate
+from tallyboard.core.store.store import Store, open_driver
 from tests.support import sqld
 from tests.support.boards import InProcessBoard
 from tests.support.invariants import check_invariants
@@ -17,6 +21,12 @@ EMULATED = ("tasks", "inbox")
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None)
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Or collecting garbage takes a fifth of the time, mostly in looking at what was imported."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -73,9 +83,30 @@ def cleanup():
         yield stack
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    """For `board` to copy, since migrating takes longer than most tests."""
+    path = tmp_path_factory.mktemp("migrated") / "board.db"
+    with closing(Store(open_driver(str(path)))) as store:
+        migrate(store)
+    return path
+
+
+@pytest.fixture(scope="session")
+def migrated_sqld(needs_sqld, tmp_path_factory):
+    with (
+        sqld.Sqld(tmp_path_factory.mktemp("migrated")) as server,
+        closing(Store(open_driver(server.url()))) as store,
+    ):
+        migrate(store)
+    return server.folder
+
+
 @pytest.fixture
-def server(needs_sqld, cleanup, tmp_path):
-    """A real sqld with an empty database."""
+def server(request, needs_sqld, cleanup, tmp_path):
+    """A real sqld. Its database is empty, unless the test has a `board`."""
+    if "board" in request.fixturenames:
+        shutil.copytree(request.getfixturevalue("migrated_sqld"), tmp_path / "sqld")
     return cleanup.enter_context(sqld.Sqld(tmp_path / "sqld"))
 
 
@@ -92,10 +123,12 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def database(request, tmp_path):
-    """A `TALLY_DB` value for an empty database."""
+    """A `TALLY_DB` value. The database is empty, unless the test has a `board`."""
     if request.param == "emulated":
         return request.param
     if request.param == "file":
+        if "board" in request.fixturenames:
+            shutil.copy(request.getfixturevalue("migrated_file"), tmp_path)
         return str(tmp_path / "board.db")
     return request.getfixturevalue("server").url(request.param)
 
@@ -132,9 +165,9 @@ def board(request, open_board, database, cleanup):
 
 
 @pytest.fixture
-def file_board(open_board, tmp_path):
+def file_board(open_board, migrated_file, tmp_path):
     """For what does not depend on the driver."""
-    return open_board(str(tmp_path / "board.db"))
+    return open_board(str(shutil.copy(migrated_file, tmp_path)))
 
 
 @pytest.fixture
