@@ -8,6 +8,7 @@ with the script in it, so that it can run in a sandbox.
 """
 
 import asyncio
+import gc
 import json
 import os
 import shlex
@@ -171,6 +172,10 @@ class Agent:
 
 
 if __name__ == "__main__":
+    import pydantic
+
+    gc.disable()  # These two halve the time that the SDK's import takes.
+    pydantic.BaseModel.model_config["defer_build"] = True
     import acp
     from acp import schema
 

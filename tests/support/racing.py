@@ -1,10 +1,14 @@
 """Races between real processes, each with its own connection to the database."""
 
 import multiprocessing
+import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from multiprocessing import forkserver
+from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 from tallyboard.board.catalog import operations
 from tallyboard.core.errors import TallyError
@@ -19,18 +23,14 @@ OPERATIONS = {operation.name: operation for operation in operations()}
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    [
-        "pytest",
-        "tallyboard.client.client",
-        "tallyboard.core.store.libsql_http",
-        "tallyboard.core.store.pipeline",
-        "tallyboard.api.web.app",
-    ]
+    [__name__, "tallyboard.core.store.libsql_http", "tallyboard.core.store.pipeline"]
 )
 
 
 def at_once(function, argument_lists):
     """Run `function(wait_for_the_others, *arguments)` in a process for each list."""
+    with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[2])):
+        forkserver.ensure_running()  # It does not look for what it preloads on our `sys.path`.
     barrier = CONTEXT.Barrier(len(argument_lists))
     pipes, processes = [], []
     for arguments in argument_lists:
