@@ -53,28 +53,28 @@ def linked_from_home(home: Path) -> list[Path]:
     return [path for path in wanted if path.exists()]
 
 
-def _is_common(path: Path, home: Path) -> bool:
-    real = path.resolve()
-    common = (*_paths(COMMON), *_paths(COMMON_IN_HOME, home))
-    return home.resolve().is_relative_to(real) or any(real == each.resolve() for each in common)
+def _common(home: Path) -> set[Path]:
+    """As real paths. The home is one, and so is each folder above it."""
+    named = (home, *_paths(COMMON), *_paths(COMMON_IN_HOME, home))
+    return {*home.resolve().parents, *(each.resolve() for each in named)}
 
 
 def _installations(programs: Iterable[Path], home: Path) -> Iterator[Path]:
     """Each program or folder of them, what is installed beside it, and the same for its links."""
-    queue = list(programs)
+    queue, common = list(programs), _common(home)
     seen = set(queue)
     for path in queue:
         folder = path if path.is_dir() else path.parent
         is_of_programs = folder.name in PROGRAM_FOLDERS
         near = (path, folder, folder.parent) if is_of_programs else (path,)
-        yield from (each for each in near if not _is_common(each, home))
+        yield from (each for each in near if each.resolve() not in common)
         with suppress(OSError):
             for link in (x for x in _listed(path, folder, is_of_programs) if x.is_symlink()):
                 target = Path(os.path.normpath(link.parent.resolve() / link.readlink()))
                 if target not in seen and target.is_file() and not _is_the_systems(target):
                     seen.add(target)
                     queue.append(target)
-                    yield from [target.parent] * (not _is_common(target.parent, home))
+                    yield from [target.parent] * (target.parent.resolve() not in common)
 
 
 def _listed(path: Path, folder: Path, is_of_programs: bool) -> Iterable[Path]:
@@ -89,13 +89,14 @@ def _is_the_systems(path: Path) -> bool:
 
 
 @cache
-def _programs(search_path: str, home: Path) -> list[Path]:
+def _programs(search_path: str, home: Path) -> set[Path]:
     folders = [Path(os.path.normpath(x)) for x in search_path.split(os.pathsep) if x[:1] == "/"]
     packages = (find_spec(name) for name in ("tallyboard", "tallyboard_site"))
     own = [Path(spec.origin).parents[1] for spec in packages if spec and spec.origin]
-    on_path = [each for each in folders if each.is_dir() and not _is_common(each, home)]
+    common = _common(home)
+    on_path = [each for each in folders if each.is_dir() and each.resolve() not in common]
     found = _installations([*on_path, Path(sys.executable)], home)
-    return [*found, *own, Path(sys.prefix), Path(sys.base_prefix), *linked_from_home(home)]
+    return {*found, *own, Path(sys.prefix), Path(sys.base_prefix), *linked_from_home(home)}
 
 
 def named_in(script: str, home: Path) -> list[Path]:
@@ -129,16 +130,19 @@ def view(
         *_paths(SYSTEM),
         Path("/etc/resolv.conf").resolve(),
         *_programs(environment.get("PATH", ""), home),
-        *(each for each in named if each.is_absolute() and not _is_common(each, home)),
+        *(each for each in named if each.is_absolute() and each.resolve() not in _common(home)),
         *named_in(script, home),
     ]
-    visible = {x for path in wanted if path.exists() for x in (path, path.resolve())}
+    found = {path: path.resolve() for path in wanted if path.exists()}
+    visible = found | {real: real for real in found.values()}
     secrets = [*hidden, *_paths(SECRETS), *_paths(SECRETS_IN_HOME, home), home]
     secrets += [agent.folder(environment) for agent in AGENTS.values()]
     mounts = {path: shown(path) for path in visible}
     for secret in {each.resolve() for each in secrets if os.path.exists(each)}:  # noqa: PTH110
-        for path in (x for x in visible if secret.is_relative_to(x.resolve())):
-            place = path / secret.relative_to(path.resolve())
+        around = {secret, *secret.parents}
+        for place in (
+            x / secret.relative_to(real) for x, real in visible.items() if real in around
+        ):
             mounts[place] = Mount(place, None)
     needed = [each for each in mounts.values() if _changes_the_view(each, mounts)]
     return sorted([*needed, *listed], key=lambda each: len(each.target.parts))
