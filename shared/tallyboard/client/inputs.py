@@ -35,6 +35,7 @@ class ImportedTaskDict(TypedDict, total=False):
     repo: str | None
     priority: int
     labels: list[str]
+    review: Literal["required", "auto"] | None
     group: bool
     assignee: str | None
     not_before: int | None

@@ -146,3 +146,103 @@ def test_items_follow_a_heading_that_is_renamed(imported):
     found = imported()
     [one] = [each for each in found.values() if each["title"] == "One"]
     assert found[one["parent"]]["title"] == "Front end"
+
+
+def waits(text):
+    issues = markdown.read(text).issues
+    return {x.title: [issues[name].title for name in x.depends_on] for x in issues.values()}
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "- [ ] Serve\n  Depends on: Boil, then cool; Salt and pepper",
+        "- [ ] Serve\nBlocked by: boil, then cool\ndepends-on: “Salt and pepper”.",
+        "- [ ] Serve\n  - **Depends on:** `Boil, then cool (P1)`;  *Salt and pepper*;",
+        "- [ ] Serve\n  Depends on:\n\n  - Boil, then cool\n  - Salt and pepper",
+        "- [ ] Serve\n  - Depends on:\n    1. Boil, then cool\n    2. Salt and pepper",
+        "- [ ] Serve (depends on Boil, then cool (P1)) (blocked by: Salt and pepper)",
+    ],
+)
+def test_item_waits_for_the_titles_that_it_names(item):
+    text = f"- [ ] Boil, then cool (P1)\n{item}\n- [ ] Salt and pepper\n"
+    assert waits(text)["Serve"] == ["Boil, then cool", "Salt and pepper"]
+    assert [(x.state, x.body) for x in markdown.read(text).issues.values()] == [("open", "")] * 3
+
+
+@pytest.mark.parametrize("listed", ["Cut, Fry, Boil", "Cut, Fry and Boil", "Cut, Fry, and Boil"])
+def test_titles_can_be_listed_as_in_a_sentence(listed):
+    text = f"- [ ] Cut\n- [ ] Fry\n- [ ] Boil\n- [ ] Serve\n  Depends on: {listed}\n"
+    assert waits(text)["Serve"] == ["Cut", "Fry", "Boil"]
+
+
+def test_fields_are_no_part_of_the_criterion_and_code_and_other_bullets_stay():
+    text = """\
+- [ ] Cut
+- [ ] Serve
+  - Depends on:
+    - Cut
+  - Warm the plates.
+  ```
+  Depends on: Fry
+  ```
+  Done when: every guest has a plate.
+  Review: auto
+  Blocked by: none
+"""
+    cut, serve = markdown.read(text).issues.values()
+    assert (serve.state, serve.depends_on, serve.review) == ("open", [cut.id], "auto")
+    assert serve.acceptance == "every guest has a plate."
+    assert serve.body.startswith("- Warm the plates.\n```\nDepends on: Fry\n```")
+
+
+def test_item_that_names_no_one_item_is_a_draft_that_says_why(imported):
+    report = run("""\
+## Web
+- [ ] Test
+- [ ] Ship it (depends on Test)
+## App
+- [ ] Test
+## Rest
+- [ ] Announce (depends on Test)
+- [ ] Rest well (depends on the weather)
+""")
+    tasks = {each["title"]: each for each in imported().values()}
+    [test] = (imported()[each] for each in tasks["Ship it"]["depends_on"])
+    assert (test["title"], test["parent"]) == ("Test", tasks["Web"]["external_id"])
+    assert [tasks[x]["status"] for x in ("Announce", "Rest well")] == ["draft", "draft"]
+    assert "“Test”, and several items have that title" in report["skipped"][0]
+    assert "“the weather”, and no other item has that title" in report["skipped"][1]
+    assert tasks["Rest well"]["metadata"] == {"unknown_dependencies": ["the weather"]}
+
+
+def test_heading_passes_its_fields_on_and_an_item_can_name_its_own_review(imported):
+    text = """\
+- [ ] Plan
+## Build
+Depends on: Plan
+Review: required
+- [ ] Walls
+- [ ] Paint (review: auto)
+## Finish
+- [ ] Sweep
+- [ ] Wire
+  Review: ask an electrician
+"""
+    run(text, "--review", "auto")
+    tasks = {each["title"]: each for each in imported().values() if not each["group"]}
+    assert {title: (x["review"], x["ready"]) for title, x in tasks.items()} == {
+        "Plan": ("auto", True),
+        "Walls": ("required", False),
+        "Paint": ("auto", False),
+        "Sweep": ("auto", True),
+        "Wire": ("required", True),
+    }
+    assert tasks["Wire"]["body"] == "Review: ask an electrician"
+
+    changed = text.replace("Sweep", "Sweep (depends on Paint) (review: yes)")
+    report = run(changed, "--update")
+    sweep = imported()[tasks["Sweep"]["external_id"]]
+    assert (report["created"], sweep["depends_on"]) == (0, [tasks["Paint"]["external_id"]])
+    [skipped] = report["skipped"]
+    assert f"`tally task edit {sweep['number']} --review required`" in skipped

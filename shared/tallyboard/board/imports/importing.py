@@ -49,6 +49,8 @@ class ImportedTask(Request):
     repo: Repo | None = None
     priority: Priority = 2
     labels: Labels = Field(default_factory=list)
+    review: Review | None = None
+    """The default is the request's."""
     group: bool = False
     assignee: Word | None = None
     """Kept only if it is the name of an active member."""
@@ -114,13 +116,9 @@ def import_tasks(batch: WriteBatch, request: ImportTasks) -> Answer[Imported]:
     """
     use_project(batch, request.project)
     first = batch.keep("first_new", NEXT_NUMBER)
-    defaults = DEFAULTS | {
-        "project": request.project,
-        "review": request.review,
-        "visibility": request.visibility,
-    }
+    defaults = DEFAULTS | {"project": request.project, "visibility": request.visibility}
     for task in request.tasks:
-        bind_fields(batch, defaults | dict(task))
+        bind_fields(batch, defaults | dict(task) | {"review": task.review or request.review})
         _import_task(batch, task)
     if any(task.parent and task.status == "accepted" for task in request.tasks):
         # Only now, since a later issue of the batch can be an open child of the same group.

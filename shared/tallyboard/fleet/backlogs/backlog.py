@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from tallyboard.board.tasks.fields import Review
 from tallyboard.core.errors import TallyError
 
 
@@ -42,6 +43,8 @@ class Issue:
     repo: str | None = None
     priority: int = 2
     labels: list[str] = field(default_factory=list)
+    review: Review | None = None
+    """If it names its own."""
     epic: bool = False
     assignee: str | None = None
     not_before: int | None = None

@@ -55,7 +55,7 @@ def fit(issue: Issue, children: list[str], default_acceptance: str | None) -> Pr
         "parent": next(iter(issue.parents), None),
         "children": children,
         "untrusted": issue.untrusted,
-    }
+    } | ({"review": issue.review} if issue.review else {})
     return prepared
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from tallyboard.board.imports.importing import ImportedTask
 from tallyboard.board.tasks.fields import MIN_ACCEPTANCE, Review, Visibility
+from tallyboard.board.tasks.models import Task
 from tallyboard.board.tasks.posting import PostTask
 from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError, is_passing
@@ -19,7 +20,7 @@ from tallyboard.fleet.backlogs.backlog import Backlog, Issue, malformed
 from tallyboard.fleet.backlogs.batching import in_batches
 from tallyboard.fleet.backlogs.following import changes_of, memo_of
 from tallyboard.fleet.backlogs.limits import Prepared, fit
-from tallyboard.fleet.backlogs.mirror import Mirror, in_requests, short_digest
+from tallyboard.fleet.backlogs.mirror import FINISHED, Mirror, in_requests, short_digest
 from tallyboard.fleet.backlogs.ordering import in_order
 
 BATCH_TASKS = 50
@@ -183,6 +184,9 @@ def _prepare(backlog: Backlog, mirror: Mirror, to: Destination) -> list[Prepared
             backlog.skip(issue.line, f"part of {issue.id}'s {cut}; the whole is in its artifacts")
         for what in _not_applied(issue, on_board):
             backlog.skip(issue.line, f"{issue.id}'s new {what}, as its task is there already")
+        if (known := mirror.known.get(issue.id)) and _has_another_review(issue, known.task):
+            edit = f"tally task edit {known.task.number} --review {issue.review}"
+            backlog.skip(issue.line, f"{issue.id}'s review, which only `{edit}` changes")
         is_new_work = issue.state == "open" and issue.id not in mirror.known
         if is_new_work and 0 < len(issue.acceptance) < MIN_ACCEPTANCE:
             backlog.skip(issue.line, f"{issue.id}'s criterion, which is under 20 characters")
@@ -198,6 +202,10 @@ def _add_comments_and_memo(one: Prepared) -> None:
         one.task["comments"] = [dict(each) for each in requests[0]]
         memo.comments = None if requests[1:] else _digest_of_comments(one.issue)
     one.task["memo"] = memo.dump()
+
+
+def _has_another_review(issue: Issue, task: Task) -> bool:
+    return issue.review not in (None, task.review) and task.status not in FINISHED
 
 
 def _not_applied(issue: Issue, on_board: dict[str, set[str]]) -> Iterator[str]:

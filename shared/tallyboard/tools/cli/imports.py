@@ -26,7 +26,12 @@ READERS = {"beads": beads.read, "github": github.read, "markdown": markdown.read
 @click.argument("file", type=click.File("rb"))
 @click.option("--project", help="The default is the git repository's.")
 @click.option("--acceptance", help="The criterion for issues that have none. Else they are drafts.")
-@click.option("--review", type=click.Choice(["required", "auto"]), default="required")
+@click.option(
+    "--review",
+    type=click.Choice(["required", "auto"]),
+    default="required",
+    help="With auto, changes land with no review. A checklist's item can name its own.",
+)
 @click.option("--visibility", type=click.Choice(["team", "public"]), default="team")
 @click.option("--update", is_flag=True, help="Also bring over changes to issues that are there.")
 @output_options

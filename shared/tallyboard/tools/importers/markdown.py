@@ -11,6 +11,7 @@ from tallyboard.board.tasks.fields import MIN_ACCEPTANCE
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue, malformed, markdown_lines
 from tallyboard.fleet.backlogs.mirror import short_digest
 from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, criterion, uncommented
+from tallyboard.tools.importers.item_fields import BULLET, PRIORITY, Titles, fields_of
 
 OF_A_GROUP = "Every item under it is done."
 MAX_DEPTH, MAX_CHARACTERS = 30, 2_000_000
@@ -24,17 +25,15 @@ STATES: dict[str, State] = {
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+|(?<=##)|(?=[A-Z][a-z]))([^#].*)")
 _BOLD_LINE = re.compile(r"\*\*([^*]+)\*\*:?\s*")
 _UNDERLINE = re.compile(r" {0,3}(={3,}|-{3,})\s*")
-_BULLET = r"(?:[-*+•\u2013—]|\d{1,9}[.)])"
 _BOX = re.compile(
-    rf"(?:{_BULLET}\s*)?(?:\\?\[\s*(\S?)\ufe0f?\s*\](?![(\[:])|([☐⬜☑☒✅])\ufe0f?)(.*)"
+    rf"(?:{BULLET}\s*)?(?:\\?\[\s*(\S?)\ufe0f?\s*\](?![(\[:])|([☐⬜☑☒✅])\ufe0f?)(.*)"
 )
-_PLAIN = re.compile(rf"{_BULLET}\s+(.*)")
+_PLAIN = re.compile(rf"{BULLET}\s+(.*)")
 _SET_ASIDE = re.compile(
     r"\W*(done|completed?|finished|won.?t (do|fix)|cancell?ed"
     r"|blocked|on hold|deferred|icebox|(someday\W*)?maybe|someday)\W*",
     re.IGNORECASE,
 )
-_PRIORITY = re.compile(r"^[Pp]([0-4]):\s|[(\[][Pp]([0-4])[)\]]")
 _INLINE_CRITERION = re.compile(
     r"[\s.,;(\u2013—-]\**(?:done when|acceptance(?: criteria)?)\**:", re.I
 )
@@ -132,6 +131,7 @@ class _Reader:
     def __init__(self, has_boxes: bool) -> None:
         self.backlog, self._has_boxes = Backlog(), has_boxes
         self._seen: Counter[str] = Counter()
+        self._links: list[tuple[Issue, str]] = []
 
     def is_work(self, node: Node, parent: Node) -> bool:
         """With no box in the whole file, each outer bullet is an item."""
@@ -157,6 +157,12 @@ class _Reader:
                 self.leave_out(child.lines)
                 self.read_under(child, parent)
 
+    def link(self) -> None:
+        """Once all are read, since an item can name a later one."""
+        titles = Titles(self.backlog)
+        for issue, written in self._links:
+            titles.link(issue, written)
+
     def _name(self, title: str, parent: Issue | None) -> str:
         """It stays the same when the item is ticked or moved, as to a heading Done."""
         name = short_digest(title.casefold().split())
@@ -168,15 +174,17 @@ class _Reader:
     def _add(self, node: Node, parent: Issue | None) -> Issue:
         notes = [x for x in node.children if node.depth >= 0 and not self.is_work(x, node)]
         lines = sorted([*node.lines, *(line for each in notes for line in each.text())])
-        body, title = dedent("\n".join(text for _, text in lines)).strip(), node.title
+        written = dedent("\n".join(text for _, text in lines))
+        fields = fields_of(node.title, written)
+        body, title = fields.body, fields.title
         if inline := _INLINE_CRITERION.search(title):
             body = f"{body}\n\nDone when: {title[inline.end() :].strip('* ')}".strip()
             title = title[: inline.start()].rstrip(" \u2013—-") or title
         state = STATES.get(node.mark or "", "parked")
         if struck := re.fullmatch(r"~~(.+)~~(.*)", title):
             title, state = "".join(struck.groups()), "done" if state == "done" else "dropped"
-        priority = _PRIORITY.search(title)
-        title = " ".join(_PRIORITY.sub("", title, 1).split()) or title
+        priority = PRIORITY.search(title)
+        title = " ".join(PRIORITY.sub("", title, 1).split()) or title
         is_group = any(self.is_work(each, node) for each in node.children)
         acceptance = criterion(body)
         issue = Issue(
@@ -185,7 +193,7 @@ class _Reader:
             title=title,
             state=state,
             why=f"its box has `{node.mark}`" * (state == "parked"),
-            source={"title": node.title, "body": body},
+            source={"title": node.title, "body": written.strip()},
             extras={},
             body=body,
             acceptance=OF_A_GROUP if is_group and len(acceptance) < MIN_ACCEPTANCE else acceptance,
@@ -194,6 +202,7 @@ class _Reader:
             else parent.priority
             if parent
             else 2,
+            review=fields.review or (parent.review if parent else None),
             epic=is_group,
             parents=[parent.id] if parent and state != "dropped" else [],
         )
@@ -202,6 +211,7 @@ class _Reader:
         elif parent and _SET_ASIDE.fullmatch(parent.title):
             issue.park(f"it is under “{parent.title}”")
         self.backlog.issues[issue.id] = issue
+        self._links += [(issue, each) for each in fields.waits_for]
         return issue
 
 
@@ -219,6 +229,7 @@ def read(text: str) -> Backlog:
     if [x.depth for x in root.children] == [-9] and root.children[0].mark is None:
         reader.leave_out((root := root.children[0]).lines)  # That heading is the file's title.
     reader.read_under(root, None)
+    reader.link()
     if not reader.backlog.issues:
         raise malformed(1, "the file has no list. Write each task as `- [ ] Title`")
     return reader.backlog
