@@ -1,8 +1,9 @@
 """The digest: what landed, what failed and why, what it cost, and what needs a person."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from tallyboard.board.briefing.outcomes import Outcomes, TaskOutcome
 from tallyboard.board.needs.listing import Need
@@ -13,10 +14,17 @@ from tallyboard.core.terminal import one_line
 from tallyboard.core.wording import dollars, last_line, plural
 from tallyboard.fleet.person import Person
 
-WIDTH = 100
-ROWS = {"accepted": 6, "failed": 4, "needs": 5}
-"""With the headings, they fit 24 lines."""
+WIDTH, HEIGHT = 100, 23
+"""With the next prompt, it fills a terminal of 24 lines."""
 STRANGERS = "(a stranger's text)"
+
+
+class Section(NamedTuple):
+    heading: str
+    rows: list[str]
+    total: int
+    command: str
+    """It lists the rest."""
 
 
 class FleetDigest(Outcomes):
@@ -61,17 +69,25 @@ def lines(digest: FleetDigest) -> Iterator[str]:
     yield f"Since {since}{f' in {digest.project}' * bool(digest.project)}: {headline(digest)}."
     yield f"Cost: {cost(digest.usage)}"
     landed = [_task(x) + f" ({(x.commit or '')[:8]})" * bool(x.commit) for x in digest.accepted]
-    yield from _section("Landed or accepted", landed, digest.accepted_count, ROWS["accepted"])
     failed = [
         _task(x)[:40]
         + " (it will be tried again)" * (not x.is_final)
         + f": {last_line(x.reason)}" * (not x.untrusted)
         for x in digest.failed
     ]
-    yield from _section("Failed", failed, digest.failed_count, ROWS["failed"])
-    kinds = ", ".join(f"{n} {x}" for x, n in Counter(x.kind for x in digest.needs).items())
+    kinds = ", ".join(f"{x}: {n}" for x, n in Counter(x.kind for x in digest.needs).items())
     needs = [need_in_a_line(each) for each in digest.needs]
-    yield from _section(f"Needs you ({kinds})", needs, len(needs), ROWS["needs"])
+    every = (
+        Section(
+            "Landed or accepted", landed, digest.accepted_count, "tally task list --status accepted"
+        ),
+        Section("Failed", failed, digest.failed_count, "tally digest --format yaml"),
+        Section(f"Needs you ({kinds})", needs, len(needs), "tally needs"),
+    )
+    sections = [each for each in every if each.total]
+    shares = _shares([each.total for each in sections], HEIGHT - 2 - len(sections))
+    for section, room in zip(sections, shares, strict=True):
+        yield from _section(section, room)
 
 
 def need_in_a_line(need: Need) -> str:
@@ -89,10 +105,18 @@ def _count(number: int) -> str:
     return f"{number:,}{'+' * (number >= MAX_COUNTED)}"
 
 
-def _section(heading: str, rows: Sequence[str], total: int, most: int) -> Iterator[str]:
-    if rows:
-        yield f"{heading}:"
-        for row in map(one_line, rows[:most]):
-            yield f"  {row}" if len(row) <= WIDTH - 2 else f"  {row[: WIDTH - 3]}…"
-    if total > most:
-        yield f"  and {total - most:,} more"
+def _shares(wanted: list[int], room: int) -> list[int]:
+    """Equal ones, but that what one does not need goes to the others."""
+    shares = [0] * len(wanted)
+    for done, index in enumerate(sorted(range(len(wanted)), key=wanted.__getitem__)):
+        shares[index] = min(wanted[index], (room - sum(shares)) // (len(wanted) - done))
+    return shares
+
+
+def _section(section: Section, room: int) -> Iterator[str]:
+    yield f"{section.heading}:"
+    shown = section.rows[: room - (section.total > room)]
+    for row in map(one_line, shown):
+        yield f"  {row}" if len(row) <= WIDTH - 2 else f"  {row[: WIDTH - 3]}…"
+    if section.total > len(shown):
+        yield f"  and {section.total - len(shown):,} more: {section.command}"

@@ -223,6 +223,21 @@ def test_digest_fits_one_screen_and_status_lists_the_needs(team, ask):
     assert "Needs you: 31\n  question #61: Paint it: Which?" in tally("status").out
 
 
+@pytest.mark.parametrize(
+    ("done", "listed", "rest"),
+    [(18, 18, []), (19, 17, ["  and 2 more: tally task list --status accepted"])],
+)
+def test_digest_gives_one_list_the_room_that_the_others_leave(team, ask, done, listed, rest):
+    for _ in range(done):
+        task = team.post_task(title="Done", acceptance=ACCEPTANCE, review="auto")
+        team.claim_task(task=task.id)
+        team.deliver_task(task=task.id, content="x")
+    ask()
+    lines = tally("digest").out.splitlines()
+    assert sum(line.endswith(" Done") for line in lines) == listed
+    assert lines[3 + listed : -1] == [*rest, "Needs you (question: 1):"]
+
+
 def test_secret_is_masked_before_its_text_is_cut(service, team, ask, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", secret := "zq7" * 14)
     key = connection_of(team).key
