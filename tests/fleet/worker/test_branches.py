@@ -46,6 +46,7 @@ def test_failed_attempts_work_is_continued(team, add, attempt, seen, left_behind
     attempt(f"{seen.by}; cat committed edited landed > all")
     reason, prompt = seen()
     assert (reason, "Continue from it" in prompt) == ("failed", True)
+    assert "let it cover the earlier work too" in prompt
     delivery = team.delivery(task)
     assert git("show", f"{delivery.commit}:all") == "1\n2\nsince"
     assert (delivery.base, f"refs/heads/{delivery.branch}") == (base, branch_of(task))

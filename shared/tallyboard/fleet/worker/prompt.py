@@ -46,6 +46,7 @@ CONFLICTS = (
     "The work so far is in this folder, and a merge of the base into it is in progress. Resolve "
     "the conflicts in these files, keeping what both sides meant, and leave no markers:"
 )
+WHOLE_CHANGE = "Your summary becomes the commit's message, so let it cover the earlier work too."
 UNRELATED = (
     "This folder holds only the base, whose history has been replaced. The work so far is at the "
     "git ref {ref}. Take from it what still applies."
@@ -95,8 +96,8 @@ def situation(continues: bool, conflicts: Iterable[str], unrelated: str | None) 
     if unrelated:
         return UNRELATED.format(ref=unrelated)
     if listed := "".join(f"\n- {one_line(name)}" for name in conflicts):
-        return f"{CONFLICTS}\n{listed}"
-    return CONTINUES * continues
+        return f"{CONFLICTS}\n{listed}\n\n{WHOLE_CHANGE}"
+    return f"{CONTINUES} {WHOLE_CHANGE}" * continues
 
 
 def trusted_only(bundle: Bundle) -> Bundle:
