@@ -29,6 +29,9 @@ def test_trace_names_the_task_approval_and_check(origin, landed):
     assert "\x1b" not in out
     assert tally_json("trace", origin.tip()[:7])["task"]["title"] == "b"
     assert "landed no commit" in tally("trace", origin.start, code=1).err
+    assert "is behind here, pull first" in tally("trace", "HEAD", code=1).err
+    assert tally("trace", 1).out == out
+    assert "Task 3 has not landed" in tally("trace", origin.change({"c": "c"}), code=1).err
 
 
 def test_receipt_is_compared_with_git_offline(origin, landed):

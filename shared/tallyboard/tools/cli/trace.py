@@ -8,6 +8,7 @@ import click
 from tallyboard.board.landing.tracing import Trace
 from tallyboard.board.tasks.deliveries import HASH
 from tallyboard.board.tasks.models import Landing, Usage
+from tallyboard.client.client import Client
 from tallyboard.client.commits import pinned
 from tallyboard.core.errors import TallyError
 from tallyboard.core.terminal import one_line
@@ -24,11 +25,10 @@ def trace_command(out: Output, commit: str) -> None:
     """Show the task, agent, cost, approval and check of a commit that the queue landed.
 
     Inside a git repository, COMMIT can be any name that git knows, such as origin/main~2.
+    It can also be the number of a task that has landed.
     """
     out.expect(Trace)
-    if not re.fullmatch(HASH, named := pinned(Path.cwd(), commit)):
-        raise TallyError("NOT_FOUND", f"{commit!a:.80} is not a commit here. Give its hash.")
-    trace = open_client().trace_commit(commit=named)
+    trace = _trace(open_client(), commit)
     if not (out.for_people and (landing := trace.delivery.landing)):
         out.one(trace)
         return
@@ -49,6 +49,27 @@ def trace_command(out: Output, commit: str) -> None:
     for name, text in lines.items():
         if text:
             click.echo(f"{name:9}{one_line(str(text))}")
+
+
+def _trace(client: Client, name: str) -> Trace:
+    if not re.fullmatch(HASH, commit := pinned(Path.cwd(), name)):
+        if number := re.fullmatch(r"#?([0-9]+)", name):
+            return client.trace_commit(commit=_landed_as(client, number[1]))
+        raise TallyError("NOT_FOUND", f"{name!a:.80} is not a commit here. Give its hash.")
+    try:
+        return client.trace_commit(commit=commit)
+    except TallyError as error:
+        if error.code != "NOT_FOUND" or commit == name:
+            raise
+        hint = f"If {name!a:.80} is behind here, pull first, or give the task's number."
+        raise TallyError(error.code, f"{error.message} {hint}") from None
+
+
+def _landed_as(client: Client, task: str) -> str:
+    for delivery in reversed(client.get_task(task=task).deliveries):
+        if (landing := delivery.landing) and landing.state == "landed" and landing.commit:
+            return landing.commit
+    raise TallyError("NOT_FOUND", f"Task {task} has not landed. See `tally task show {task}`.")
 
 
 def _cost(usage: Usage) -> str:
