@@ -35,7 +35,7 @@ def test_confirmed_correction_is_in_the_next_prompt_on_that_file(team, add, orig
     tally("task", "accept", first)
     tally("land", "--until-empty")
     tally("memory", "consolidate")
-    assert "tally memory confirm 1" in tally("needs").out
+    assert "if you confirm it.\n  $ tally memory confirm 1" in tally("needs").out
 
     add("Sort in db.py")
     assert CORRECTION not in prompt_of()

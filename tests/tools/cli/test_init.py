@@ -169,3 +169,11 @@ def test_doctor_names_a_kept_workspace_until_it_is_deleted(tmp_path):
     assert "kept" not in doctor()
     tally("work", "--worktree", "--max-tasks", 0, "--cmd", "cat")
     assert len(git("worktree", "list").splitlines()) == 1
+
+
+def test_command_of_the_users_own_takes_the_place_of_an_installed_agent(install):
+    install("codex-acp")
+    said = tally("init", "--cmd", command := 'sh -c "cat {x}"', "--check", "true").out
+    assert (written().work.cmd, written().work.agent, "To mend" in said) == (command, None, False)
+    assert "--force" in tally("init", "--cmd", "cat", code=1).err
+    assert "not both" in tally("init", "--force", "--cmd", "cat", "--agent", "codex", code=2).err

@@ -113,7 +113,7 @@ class Ending:
         except TallyError as error:
             notes = f"It could not ask this: {question}\n{error.message}"
             return self._release("failed", notes, failed=not is_passing(error))
-        return self._release("asked", f"It asked: {question}")
+        return self._release("asked", question)
 
     def _stop(self, why: str) -> str:
         return self._release(*STOPS.get(why, STOPS["stopped"]))

@@ -52,7 +52,10 @@ def register_command(out: Output, name: str, save: bool | None, **options: Any) 
         saved.write(registered.api_key)
         say(f"Saved the key. Commands on this board now act as {registered.name}.")
     else:
-        say(f"To act as {registered.name}, set TALLY_KEY to that key. It is not shown again.")
+        say(
+            f"That key is not shown again. To act as {registered.name}, set TALLY_KEY to it, or "
+            "give it to `tally login URL` on another machine."
+        )
 
 
 @click.group("agent", cls=Group)

@@ -24,7 +24,7 @@ TEMPLATE = """\
 # How Tallyboard works on this repository's tasks. The copy on the base is the one in force.
 
 [work]
-# "claude", "codex" or "gemini". For any other, give a command as `acp` or `cmd` instead.
+# `agent` is "claude", "codex" or "gemini". For any other, give a command as `acp` or `cmd`.
 {agent}
 # Keeps the agent, `setup` and the check away from your other files and keys. It needs bubblewrap.
 {sandbox}
@@ -52,21 +52,25 @@ EXAMPLES: dict[str, str | bool] = {
 @click.option(
     "--agent", type=click.Choice(list(AGENTS)), help="The default is the first installed."
 )
+@click.option("--cmd", metavar="CMD", help="A command of your own to run as the agent instead.")
 @click.option("--check", metavar="CMD", help="What tests the work. The default is a guess.")
 @click.option("--force", is_flag=True, help="Replace the file, if there is one.")
-def init_command(agent: str | None, check: str | None, force: bool) -> None:
+def init_command(agent: str | None, cmd: str | None, check: str | None, force: bool) -> None:
     """Write this repository's tally.toml, and say what this machine lacks to work by it.
 
     Where there is one already, it only says what is lacking.
     """
+    if agent and cmd is not None:
+        raise click.UsageError("Give --agent or --cmd, not both.")
     settings = load_settings()
     repository = repository_at(Path.cwd(), settings.home)
     path = repository.root / FILE_NAME
     if force or not path.exists():
-        path.write_text(text := _draft(settings, repository, agent, check), encoding="utf-8")
+        text = _draft(settings, repository, agent, cmd, check)
+        path.write_text(text, encoding="utf-8")
         click.echo(inert(f"Wrote {path}:\n"))
         click.echo(inert("".join(f"  {x}\n" for x in text.splitlines() if x[:1] not in "#")))
-    elif agent or check is not None:
+    elif agent or cmd is not None or check is not None:
         raise TallyError("CONFLICT", f"{path} exists. Edit it, or replace it with --force.")
     else:
         click.echo(inert(f"{path} exists, and was left as it is.\n"))
@@ -78,18 +82,26 @@ def init_command(agent: str | None, check: str | None, force: bool) -> None:
     click.echo(inert("\n  ".join(["Next:", *steps])))
 
 
-def _draft(settings: Settings, repository: Repository, agent: str | None, check: str | None) -> str:
-    agent = agent or next(iter(guesses.installed_agents()), None)
+def _draft(
+    settings: Settings,
+    repository: Repository,
+    agent: str | None,
+    cmd: str | None,
+    check: str | None,
+) -> str:
     remote = guesses.likely_remote(repository.git)
     values: dict[str, str | bool | None] = {
-        "agent": agent,
         "sandbox": can_sandbox(settings, repository) or None,
         "setup": guesses.likely_setup(repository.root),
         "check": guesses.likely_check(repository.root) if check is None else check,
         "remote": remote,
         "base": guesses.likely_base(repository.git, remote),
     }
-    text = TEMPLATE.format_map({key: _line(key, value) for key, value in values.items()})
+    agent = agent or next(iter(guesses.installed_agents()), None)
+    text = TEMPLATE.format(
+        agent=_line("agent", agent) if cmd is None else _line("cmd", cmd),
+        **{key: _line(key, value) for key, value in values.items()},
+    )
     parse_config(FILE_NAME, os.fsencode(text))
     return text
 

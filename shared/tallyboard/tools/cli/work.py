@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from tallyboard.board.tasks.queue import Queue
+from tallyboard.core.wording import plural
 from tallyboard.fleet.faults import TRY_LATER
 from tallyboard.tools.cli.commands import Command
 from tallyboard.tools.cli.connection import open_client, say
@@ -47,7 +48,8 @@ def work_command(until_empty: bool, max_tasks: int | None, **options: Any) -> No
             worker.run(until_empty, max_tasks)
     finally:
         counts = ", ".join(f"{count} {outcome}" for outcome, count in worker.outcomes.items())
-        say(f"Finished: {counts or 'no task was ready'}.")
+        attempts = plural(worker.outcomes.total(), "attempt")
+        say(f"Finished {attempts}: {counts}." if counts else "Finished: no task was ready.")
     if worker.is_put_off and not setup.stop.is_set():
         raise click.exceptions.Exit(TRY_LATER)
     if plan and (state := client.get_plan(plan=plan)).status == "stuck":
