@@ -69,7 +69,7 @@ def holdings(client):
         "posts": each(client.list_posts, "id", "body", thread=1),
         "plans": each(client.list_plans, "id", "title"),
         "gates": each(client.list_gates, "id", "question", status="all"),
-        "agents": each(client.list_agents, "id", "name"),
+        "agents": each(client.list_agents, "id", "name", departed=True),
         "search": each(client.search, "id", q="twice"),
     }
 
