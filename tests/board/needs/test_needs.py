@@ -141,3 +141,21 @@ def test_brief_lists_them_but_for_a_strangers(board, ada, bob):
         "Waiting for a person:",
         "- question, task 1: Paint it",
     ]
+
+
+@pytest.mark.parametrize("in_a_group", [False, True])
+@pytest.mark.parametrize(("state", "cure"), [("a draft", "publish"), ("closed", "reopen")])
+def test_task_that_holds_others_up_and_cannot_start_waits_for_a_person(
+    ada, state, cure, in_a_group
+):
+    group = ada.add(group=True) if in_a_group else None
+    blocker = ada.add(draft=cure == "publish", parent=group)
+    assert needs(ada) == []
+    ada.add(depends_on=[group or blocker])
+    if cure == "reopen":
+        ada.do("close", blocker)
+    [(kind, task, reason)] = needs(ada, "kind", "task", "reason")
+    assert (kind, task) == ("stuck", 1 + in_a_group)
+    assert reason.startswith(f"It is {state}, and task {task + 1} waits for it.")
+    ada.do(cure, blocker)
+    assert needs(ada) == []

@@ -16,7 +16,7 @@ from tallyboard.board.tasks.queueing import AWAITS_A_LANDER, DELIVERED_TO_LAND, 
 from tallyboard.board.tasks.spending import IN_THE_LAST_DAY, TOKENS
 from tallyboard.board.tasks.status import LAPSED_LEASES, STATUS, WHY_IT_FAILED
 
-LATEST_PLANS = 100
+LATEST_PLANS = LATEST_CLOSED = 100
 
 
 def _over(spent: str, cap: str) -> str:
@@ -56,6 +56,19 @@ _CAN_GO_ON = f"""EXISTS (
     SELECT 1 {_STEPS} AND (t.status = 'claimed'
         OR t.status = 'open' AND t.blockers = 0 AND {SPENT} IS NULL AND NOT {_IS_REFUSED})
 )"""
+_FIRST_TO_WAIT = """(
+    WITH RECURSIVE whole(number) AS (
+        SELECT t.number UNION
+        SELECT waiter FROM whole CROSS JOIN edge ON blocker = whole.number AND kind = 'child'
+    )
+    SELECT w.number FROM whole CROSS JOIN edge e INDEXED BY edge_by_blocker
+    CROSS JOIN task w ON w.number = e.waiter
+    WHERE e.blocker = whole.number AND e.kind = 'dependency' AND w.status = 'open'
+)"""
+"""An open task that depends on `t`, or on a group that `t` is in."""
+_HOLDS_WORK_UP = (
+    f"{_FIRST_TO_WAIT} NOT NULL AND NOT EXISTS (SELECT 1 FROM step WHERE task = t.number)"
+)
 
 STOPPAGES = (
     Source(
@@ -155,6 +168,27 @@ STOPPAGES = (
             "FROM task t INDEXED BY task_by_status WHERE t.status = 'failed'",
             f"{LAPSED_LEASES} AND {STATUS} = 'failed'",
         )
+    ),
+    on_task(
+        "stuck",
+        f"FROM task t INDEXED BY task_by_status WHERE t.status = 'draft' AND {_HOLDS_WORK_UP}",
+        f"'It is a draft, and task ' || {_FIRST_TO_WAIT} || ' waits for it.'",
+        *("tally task show {task}", "tally task publish {task}"),
+        occasion="'draft'",
+    ),
+    on_task(
+        "stuck",
+        f"""FROM (
+            SELECT number FROM task INDEXED BY task_by_status WHERE status = 'closed'
+            ORDER BY number DESC LIMIT {LATEST_CLOSED}
+        ) c CROSS JOIN task t ON t.number = c.number WHERE {_HOLDS_WORK_UP}""",
+        f"""printf(
+            'It is closed, and task %d waits for it. Reopen it, or edit or close that task.',
+            {_FIRST_TO_WAIT}
+        )""",
+        *("tally task show {task}", "tally task reopen {task}"),
+        occasion="t.closed_at",
+        since="t.closed_at",
     ),
     Source(
         f"""FROM plan p WHERE p.number > (SELECT max(number) FROM plan) - {LATEST_PLANS}
