@@ -124,11 +124,19 @@ def test_red_base_makes_a_failed_check_free_until_it_is_cured(team, add, attempt
     assert files_in(team.delivery(task).commit) == {"README", "feature"}
 
 
-def test_failed_check_on_a_green_base_is_charged_and_the_base_is_checked_once(team, add, tmp_path):
+def test_failed_check_on_a_green_base_is_charged(team, add, tmp_path):
     task = add(max_attempts=2)
     check = f"echo ran >> {tmp_path}/checks; test ! -e bug"
     work("touch bug", "--worktree", "--check", check, code=1)
-    assert (team.standing(task), (tmp_path / "checks").read_text()) == (("failed", 2), "ran\n" * 3)
+    assert (team.standing(task), (tmp_path / "checks").read_text()) == (("failed", 2), "ran\n" * 4)
+
+
+def test_base_that_was_green_can_turn_red_with_no_commit(team, add, attempt, tmp_path):
+    task, down = add(max_attempts=2), tmp_path / "service-is-down"
+    cmd = f"test -e bug && {{ rm bug; touch a {down}; }} || touch bug"
+    check = f"test ! -e bug && test ! -e {down}"
+    attempt(cmd, "--check", check, "--max-tasks", 2, code=75)
+    assert team.standing(task) == ("open", 1)
 
 
 def test_check_of_the_output_is_not_run_on_the_base(team, add):

@@ -72,15 +72,15 @@ class Checking:
         )
 
     def _check_the_base(self, base: str, check: Callable[[Shell], Ran]) -> None:
+        """Each time, since a service that the check needs may have gone down."""
         workspaces = self.recipe.workspaces
-        if not (workspaces and self.tip) or base in self.recipe.green_bases:
+        if not (workspaces and self.tip):
             return
         self.log.section("check on the base")
         ran = check_commit(workspaces, self.outside, base, self.tip, check)
         if not ran.passed:
             message = f"{workspaces.base} fails the check too, and this work does not cure it."
             raise Outage(f"{message} {ran}", excuse="red_base")
-        self.recipe.green_bases.add(base)
 
 
 def _check(script: str, subfolder: str, output: Path, shell: Shell) -> Ran:

@@ -1,7 +1,7 @@
 """How to work, as the user's flags and `tally.toml` chose it. Nothing in it comes from a task."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,7 +40,6 @@ class Recipe:
     relay: "Relay | None"
     """Without one, a command has its user's key."""
     terms: Terms | None
-    green_bases: set[str] = field(default_factory=set)
 
     def shell(self, scratch: Path, watch: Callable[[], None], log: Sink, **variables: str) -> Shell:
         return Shell(
