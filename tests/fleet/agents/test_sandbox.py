@@ -331,3 +331,10 @@ def test_doctor_warns_of_a_database_that_needs_no_token(add, server, monkeypatch
     monkeypatch.setenv("TALLY_DB", server.url("http"))
     tally("migrate")
     assert "needs no token" in tally("doctor").out
+
+
+def test_stash_outlives_the_sandbox(inside, team):
+    task, _ = inside(f"echo idea > README; {COMMIT.replace('commit', 'stash')}; touch a")
+    [kept] = refs("refs/tally/*/kept-*")
+    assert git("show", f"{kept}:README") == "idea"
+    assert f"git stash apply {git('rev-parse', kept)}" in team.delivery(task).notes

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -72,7 +73,7 @@ def test_ending_it_leaves_nothing_running_or_lost(origin, how):
     eventually(lambda: not any(map(is_running, pids.read_text().split())))
     assert origin.status(queued, task) == ["delivered", "open"]
     assert origin.client.get_task(task=task).task.attempts == 0
-    [saved] = [ref for ref in origin.refs() if ref.startswith(f"refs/tally/{task}-")]
+    [saved] = [ref for ref in origin.refs() if re.fullmatch(rf"refs/tally/{task}-\w+/1", ref)]
     assert git("show", f"{saved}:begun", cwd=origin.bare) == "1"
 
 

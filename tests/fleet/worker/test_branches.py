@@ -175,6 +175,17 @@ def test_commits_that_the_command_walked_away_from_are_kept(team, add, attempt, 
     assert (files_in(branch_of(task)), git("rev-parse", "main")) == ({"README", "a"}, main)
 
 
+def test_stash_that_the_command_left_is_kept_and_named_and_the_users_is_not(team, add, attempt):
+    Path("README").write_text("the user's")
+    git("stash")
+    task = add()
+    attempt(f"echo idea > README; {COMMIT.replace('commit', 'stash')}; exit 1")
+    git("stash", "clear")
+    [kept] = refs("refs/tally/*/kept-*")
+    assert git("show", f"{kept}:README") == "idea"
+    assert f"git stash apply {git('rev-parse', kept)}" in team.lease(task).notes
+
+
 def test_work_on_a_branch_of_the_commands_own_is_delivered(team, add, attempt):
     task = add()
     attempt(f"git switch -qc feature; {HALF_DONE}")

@@ -1,5 +1,6 @@
 """Under [land], work travels through the remote."""
 
+import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +9,14 @@ from pathlib import Path
 
 from tests.support.checkouts import branch_of, commit_files, configure, files_in, refs, waiting
 from tests.support.commands import eventually, git, started, tally
+from tests.support.machine import lacking
 
 START = {"README", "tally.toml"}
 
 
 def pushed(origin):
     """The files that each attempt has added, by fence."""
-    names = refs("refs/tally", origin)
+    names = refs("refs/tally/*/[0-9]*", origin)
     return {int(name.rpartition("/")[2]): files_in(name, origin) - START for name in names}
 
 
@@ -87,7 +89,7 @@ def test_work_under_way_is_pushed_as_it_changes(team, add, attempt, origin, tmp_
         watching.result()
     delivery = team.delivery(task)
     assert delivery.summary == "?? a\n?? b"
-    assert git("rev-parse", *refs("refs/tally", origin), cwd=origin) == delivery.commit
+    assert git("rev-parse", *refs("refs/tally/*/1", origin), cwd=origin) == delivery.commit
 
 
 def test_worker_that_lost_its_lease_cannot_overwrite_its_successor(
@@ -162,3 +164,41 @@ def test_remotes_refs_go_once_the_work_is_on_the_base(team, add, attempt, origin
     tally("task", "accept", merged, "--merged")
     attempt("true", "--until-empty")
     assert [files_in(name, origin) - START for name in refs("refs/tally", origin)] == [{"b"}]
+
+
+def test_commit_that_the_base_dropped_stays_out_of_work_that_was_never_delivered(
+    team, add, attempt, origin, other_clone, monkeypatch
+):
+    commit_files({"secret": "1"})
+    git("push", "origin", "main")
+    task = add()
+    attempt("touch a; exit 1")
+    git("push", "--force", "origin", "main~:main")
+    monkeypatch.chdir(other_clone)
+    attempt("touch b")
+    commit = team.delivery(task).commit
+    assert files_in(commit) - START == {"a", "b"}
+
+    git("merge", commit)
+    git("push", "origin", "main")
+    tally("task", "accept", task, "--merged")
+    attempt("true", "--until-empty")
+    assert refs("refs/tally", origin) == []
+
+
+def test_large_files_travel_with_the_work(team, add, attempt, origin, other_clone, monkeypatch):
+    if not shutil.which("git-lfs"):
+        lacking("git-lfs is not installed.")
+    for clone in ".", other_clone:
+        git("lfs", "install", "--local", cwd=clone)
+    commit_files({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
+    git("push", "origin", "main")
+    task = add()
+    attempt("echo weights > model.bin; exit 1")
+    assert git("status", "--porcelain") == ""
+    monkeypatch.chdir(other_clone)
+    attempt("cp model.bin copy")
+    commit = team.delivery(task).commit
+    assert git("show", f"{commit}:copy") == "weights"
+    assert git("show", f"{commit}:model.bin").startswith("version https://git-lfs")
+    assert files_in(commit) - START == {".gitattributes", "model.bin", "copy"}

@@ -155,3 +155,23 @@ def test_plan_stops_with_75_on_a_machine_that_cannot_work(team, add):
     team.create_plan(title="Two", project="code", tasks=steps)
     assert "cannot prepare" in tally("plan", "run", 1, "--workers", 2, code=75).err
     assert [team.standing(task) for task in (1, 2)] == [("open", 0)] * 2
+
+
+@pytest.mark.parametrize("index", ["--no-sparse-index", "--sparse-index"])
+def test_workspace_is_whole_when_the_users_checkout_is_sparse(team, add, attempt, index):
+    commit_files({"web/page": "page\n", "api/route": "route\n"})
+    git("sparse-checkout", "set", "--cone", index, "web")
+    task = add()
+    attempt("echo more >> api/route")
+    assert git("show", f"{team.delivery(task).commit}:api/route") == "route\nmore"
+    assert not Path("api").exists()
+
+
+def test_file_that_only_looks_changed_to_git_joins_no_task(team, add, attempt):
+    commit_files({"old.bat": "one\r\n"})
+    commit_files({".gitattributes": "*.bat text\n"})
+    task = add()
+    attempt("touch a; exit 1")
+    commit_files({"landed": ""})
+    attempt("touch b")
+    assert git("diff", "--name-only", "main", team.delivery(task).commit).split() == ["a", "b"]

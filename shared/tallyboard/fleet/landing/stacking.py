@@ -9,9 +9,9 @@ from tallyboard.board.landing.queue import QueuedChange
 from tallyboard.client.git import GitFailed
 from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.workspace.messages import commit_message
-from tallyboard.fleet.workspace.repository import Git, Repository
+from tallyboard.fleet.workspace.repository import Repository
+from tallyboard.fleet.workspace.trees import OLDEST_GIT, Merge, merge_trees
 
-OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
 DELIVERY_TRAILER = "Delivery"
 
 
@@ -28,23 +28,6 @@ class Delivered(NamedTuple):
 
     commit: str
     base: str | None
-
-
-class Merge(NamedTuple):
-    tree: str
-    """After a conflict, its files have markers."""
-    conflicts: list[str]
-
-
-def merge_trees(git: Git, ours: str, theirs: str) -> Merge:
-    options = "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"
-    try:
-        return Merge(git.names("merge-tree", *options, ours, theirs)[0], [])
-    except GitFailed as failure:
-        if failure.details.get("status") != 1 or not failure.details["printed"]:
-            raise
-        tree, *names = filter(None, failure.details["printed"].split("\0"))
-        return Merge(tree, names or ["(a folder that both sides renamed)"])
 
 
 @dataclass(frozen=True)

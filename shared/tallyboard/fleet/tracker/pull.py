@@ -18,12 +18,13 @@ from tallyboard.fleet.forges.records import CheckResult, Pull
 from tallyboard.fleet.landing.finding import find_commits
 from tallyboard.fleet.landing.reporting import Reporter, as_notes
 from tallyboard.fleet.landing.sorting import Sorter
-from tallyboard.fleet.landing.stacking import Stacker, merge_trees
+from tallyboard.fleet.landing.stacking import Stacker
 from tallyboard.fleet.tracker import wording
 from tallyboard.fleet.tracker.feedback import Reviews, failure_notes, outcomes
 from tallyboard.fleet.tracker.link import Link
 from tallyboard.fleet.tracker.pull_branch import PullBranch
 from tallyboard.fleet.troubles import MAX_REASON
+from tallyboard.fleet.workspace.trees import merge_trees
 
 NO_CHECK_SECONDS = 600
 MERGE_QUEUE_SECONDS = 3600

@@ -8,13 +8,9 @@ from dataclasses import dataclass
 
 from tallyboard.board.landing.queue import QueuedChange
 from tallyboard.fleet.faults import MachineFault
-from tallyboard.fleet.landing.stacking import (
-    Merge,
-    Stacker,
-    merge_trees,
-    message_of,
-)
+from tallyboard.fleet.landing.stacking import Stacker, message_of
 from tallyboard.fleet.workspace.branches import FETCHED, TaskBranch
+from tallyboard.fleet.workspace.trees import Merge, merge_trees
 
 REFSPEC = f"+refs/heads/tally/*:{FETCHED}/heads/tally/*"
 

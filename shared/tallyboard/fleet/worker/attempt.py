@@ -133,10 +133,12 @@ class Attempt:
         if role:
             content = self._review(calls, content, role == "answer" and "branch" not in fields)
             said = [*self.remarks, *said]
+        elif workspace:
+            said = [*workspace.remarks, *said]
         fields["notes"] = " ".join(filter(None, [*said, fields["notes"]]))[:MAX_NOTES]
         self.remarks += filter(None, said[-1:])
         if workspace:
-            workspace.push()
+            workspace.push(to_deliver=True)
         return self._deliver(content, fields | {"usage": self.meter.known})
 
     def _heard(self, reported: Reported) -> None:

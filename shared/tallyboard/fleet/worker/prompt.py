@@ -44,7 +44,8 @@ WHY = {
 CONTINUES = "The work so far is in this folder, up to date with the base. Continue from it."
 CONFLICTS = (
     "The work so far is in this folder, and a merge of the base into it is in progress. Resolve "
-    "the conflicts in these files, keeping what both sides meant, and leave no markers:"
+    "the conflicts in these files, keeping what both sides meant, and leave no markers. If one "
+    "has none, change it, remove it or `git add` it:"
 )
 WHOLE_CHANGE = "Your summary becomes the commit's message, so let it cover the earlier work too."
 UNRELATED = (

@@ -3,6 +3,8 @@
 Each attempt saves its work under a ref of its own, `refs/tally/NAME/FENCE`, here and on the remote.
 So no worker ever writes another's ref, and the latest work is that of the highest fence. The branch
 `tally/NAME` is for people and commands on this machine, and follows that work.
+
+Work that is pushed and not delivered has `base-FENCE` beside it, the commit that it was made on.
 """
 
 from collections.abc import Mapping, Sequence
@@ -83,12 +85,21 @@ class TaskBranch:
     def save(self, fence: int, commit: str) -> None:
         self.repository.git("update-ref", self.ref(fence), commit)
 
-    def push(self, fence: int, commit: str) -> None:
+    def push(self, fence: int, commit: str, base: str | None = None) -> None:
         """What the remote has is noted as a fetch would note it, so that it is removed later."""
         if self.remote:
-            self.remote.push(f"+{commit}:{self.ref(fence)}")
+            sent = {str(fence): commit} | ({f"base-{fence}": base} if base else {})
+            self.remote.send_large_files(commit)
+            self.remote.push(*(f"+{x}:{ATTEMPTS}/{self.name}/{end}" for end, x in sent.items()))
             with self.repository.locked("tally-fetch"):
-                self.repository.git.ask("update-ref", f"{FETCHED}/{self.name}/{fence}", commit)
+                for end, each in sent.items():
+                    self.repository.git.ask("update-ref", f"{FETCHED}/{self.name}/{end}", each)
+
+    def bases(self) -> dict[int, str]:
+        """By fence."""
+        found = self.repository.refs(f"{FETCHED}/{self.name}/base-*").items()
+        ends = {name.rpartition("-")[2]: ref.commit for name, ref in found}
+        return {int(end): commit for end, commit in ends.items() if end.isdecimal()}
 
     def follow(self, start: str | None) -> None:
         """Put the branch on the latest work. With none, drop a branch that is still at `start`."""
@@ -104,6 +115,7 @@ class TaskBranch:
     def share(self, commit: str) -> None:
         """Push a commit that no worker made. It gets a ref of its own, so it overwrites nothing."""
         if self.remote:
+            self.remote.send_large_files(commit)
             self.remote.push(f"{commit}:{ATTEMPTS}/{self.name}/shared-{commit[:12]}")
 
 

@@ -18,7 +18,9 @@ from tallyboard.fleet.workspace.repository import Git
 from tallyboard.fleet.workspace.worktree import Worktree
 
 NOTE = "private_git"
-STATE = ("MERGE_HEAD", "MERGE_MSG", "logs/HEAD", "rebase-merge/orig-head", "rebase-apply/orig-head")
+STASH = "logs/refs/stash"
+REBASES = ("rebase-merge/orig-head", "rebase-apply/orig-head")
+STATE = ("MERGE_HEAD", "MERGE_MSG", "logs/HEAD", STASH, *REBASES)
 SHARED = ("shallow", "info/exclude")
 LEFT_OUT = ("objects/info", "modules", "lfs")
 SETTINGS = (
@@ -63,7 +65,7 @@ def make(worktree: Worktree, folder: Path) -> None:
     for source, names in (git.git_dir, ("index", *STATE)), (common, SHARED):
         for name in names:
             if (source / name).is_file():
-                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source / name, folder / name)
     listing = "for-each-ref", "--format=%(objectname) %(refname)"
     refs = git.raw(*listing, "refs/heads", "refs/tags", "refs/remotes")
@@ -115,7 +117,7 @@ def _take_back(worktree: Worktree, folder: Path) -> None:
         index.replace(git.git_dir / "index")
     for name, content in state.items():
         if content is not None:
-            (git.git_dir / name).parent.mkdir(exist_ok=True)
+            (git.git_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (git.git_dir / name).write_bytes(content)
         elif name != "logs/HEAD":
             (git.git_dir / name).unlink(missing_ok=True)

@@ -47,6 +47,17 @@ class Remote:
             said = [x.strip() for x in failure.details["said"].splitlines() if x[:7] == "remote:"]
             raise PushRefused("\n".join([f"{self.name} refused {refused[0]}.", *said])) from None
 
+    def send_large_files(self, commit: str) -> None:
+        """Git LFS would do this in a hook, and we run none."""
+        git, attributes = self.repository.git, ":(glob)**/.gitattributes"
+        if self.repository.has_lfs and git.ask(
+            "grep", "-l", "filter=lfs", commit, "--", attributes
+        ):
+            try:
+                git("lfs", "push", self.name, commit)
+            except GitFailed as failure:
+                raise self._down("push Git LFS files to", failure) from None
+
     def try_pushing(self, commit: str) -> None:
         """Raises if this machine may not push. It sends nothing."""
         self.push("--dry-run", f"{commit}:refs/tally/probe")

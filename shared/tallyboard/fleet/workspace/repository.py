@@ -97,6 +97,10 @@ class Repository:
         return {name: os.environ.get(name) or value for name, value in variables.items()}
 
     @cached_property
+    def has_lfs(self) -> bool:
+        return bool(self.git.ask("config", "--get-regexp", r"^filter\.lfs\."))
+
+    @cached_property
     def git_version(self) -> tuple[int, ...]:
         return tuple(map(int, re.findall(r"\d+", self.git("version"))[:2]))
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -14,6 +15,7 @@ from tallyboard.core.wording import some_of
 from tallyboard.fleet.workspace import private_git
 from tallyboard.fleet.workspace.furnishing import submodules_in
 from tallyboard.fleet.workspace.repository import PLAINLY, Git, joined
+from tallyboard.fleet.workspace.trees import OLDEST_GIT, replayed
 from tallyboard.fleet.workspace.worktree import Worktree, linked
 
 MAX_FILE_MB = 50
@@ -21,6 +23,7 @@ MAX_NAMED = 20
 GITLINK = "160000"
 
 _MARKERS = re.compile(rb"^(<{7}|>{7})[ \r\n]", re.MULTILINE)
+_MOVE = re.compile(rb"[0-9a-f]+ ([0-9a-f]{40,64}) ")
 _MADE_HERE = re.compile(r"commit|cherry-pick|revert|am|rebase \((?!start|abort)|.*: Merge made")
 
 
@@ -31,6 +34,7 @@ class Saved:
     """Why this cannot be delivered."""
     strays: list[str] = field(default_factory=list)
     """Commits that were made here, and that `commit` does not hold."""
+    stashes: list[str] = field(default_factory=list)
     is_whole: bool = True
     """If not, the worktree has the only copy of some work."""
     index: Path | None = None
@@ -66,7 +70,22 @@ def save(worktree: Worktree, message: str) -> Saved:
     saved.index = git_dir / "tally-index"
     git = Git(worktree.path, own.git_dir, GIT_INDEX_FILE=str(saved.index), **repository.identity)
     _Saving(worktree, git, saved, saved.index).run(message)
+    saved.stashes = _stashes(worktree)
     return saved
+
+
+def _stashes(worktree: Worktree) -> list[str]:
+    """All worktrees share one stash, where an entry names its branch. A sandbox has its own."""
+    branch = os.fsencode(worktree.notes["branch"].removeprefix("refs/heads/"))
+    places = {worktree.repository.common_dir: b"n %s: " % branch, worktree.git.git_dir: b""}
+    found = []
+    for git_dir, mark in places.items():
+        with suppress(FileNotFoundError):
+            entries = (git_dir / private_git.STASH).read_bytes().splitlines()
+            found += [
+                x[1].decode() for each in entries if mark in each and (x := _MOVE.match(each))
+            ]
+    return [each for each in found if worktree.repository.git.commit(each)]
 
 
 @dataclass
@@ -94,16 +113,32 @@ class _Saving:
             is_merged = git.reaches(head, base) and not git.reaches(self._began, base)
             parents = [notes["began"], *[base] * is_merged]
         for commit, names in (head, unresolved), (notes["began"], left_out):
-            if names:
-                git("reset", "-q", commit, *_FROM_INPUT, stdin=joined(names), **_LITERALLY)
+            self._reset(names, commit)
         tree = self._write_tree()
-        is_as_handed = unresolved and tree == notes.get("handed_tree")
-        if not is_as_handed and (len(parents) > 1 or tree != git.tree(parents[0])):
+        if "handed_tree" in notes and notes["conflicts"].keys() & unresolved:
+            parents, tree = [self._began], self._without_the_merge(tree)
+        if len(parents) > 1 or tree != git.tree(parents[0]):
             options = [word for parent in parents for word in ("-p", parent)]
             parents[0] = git("commit-tree", "--no-gpg-sign", tree, *options, stdin=message.encode())
         saved.commit = parents[0]
         if git.git_dir == self.index.parent:
             self._find_strays(head)
+
+    def _reset(self, names: Collection[str], source: str) -> None:
+        if names:
+            self.git("reset", "-q", source, *_FROM_INPUT, stdin=joined(names), **_LITERALLY)
+
+    def _without_the_merge(self, tree: str) -> str:
+        """The next attempt merges again, and until then the base's changes are not the task's."""
+        git, handed = self.git, self.worktree.notes["handed_tree"]
+        if tree == handed:
+            return git.tree(self._began)
+        if self.worktree.repository.git_version < OLDEST_GIT:  # Nothing lands from here.
+            return tree
+        own = replayed(git, handed, tree, git.tree(self._began))
+        differ = git.names("diff-tree", "-r", "-z", "--name-only", tree, own.tree)
+        self._reset(set(differ) - set(own.conflicts), own.tree)
+        return self._write_tree()
 
     def _copy_index(self, head: str) -> None:
         self.index.with_suffix(".lock").unlink(missing_ok=True)
@@ -129,19 +164,26 @@ class _Saving:
         self.saved.is_whole = False
 
     def _unresolved(self) -> list[str]:
-        """The files that were in conflict, and that still have their markers."""
-        staged = self.git.names("ls-files", "-z", "--unmerged", "--resolve-undo")
-        handed = self.worktree.notes.get("conflicts", {})
-        found = []
-        for name in sorted({each.partition("\t")[2] for each in staged} | handed.keys()):
-            path = self.worktree.path / name
-            if path.is_file() and self._has_markers(name, path.read_bytes()):
-                found.append(name)
-        if found:
-            self.saved.problems.append(f"Conflict markers are left in {some_of(found, MAX_NAMED)}.")
-        if any(fingerprint(self.worktree.path / name) != handed.get(name) for name in found):
-            self.saved.is_whole = False
-        return found
+        """The files in conflict that still have markers, or had none and were left alone."""
+        handed, folder = self.worktree.notes.get("conflicts", {}), self.worktree.path
+        marked = [
+            name
+            for name in sorted(self._staged("--unmerged", "--resolve-undo") | handed.keys())
+            if (folder / name).is_file() and self._has_markers(name, (folder / name).read_bytes())
+        ]
+        untouched = {x for x, was in handed.items() if was and fingerprint(folder / x) == was}
+        ignored = sorted(untouched & self._staged("--unmerged") - {*marked}) if untouched else []
+        problems = self.saved.problems
+        if marked:
+            problems.append(f"Conflict markers are left in {some_of(marked, MAX_NAMED)}.")
+        if ignored:
+            named = some_of(ignored, MAX_NAMED)
+            problems.append(f"A conflict is left in {named}. Change, remove or `git add` it.")
+        self.saved.is_whole &= untouched.issuperset(marked)
+        return [*marked, *ignored]
+
+    def _staged(self, *options: str) -> set[str]:
+        return {each.partition("\t")[2] for each in self.git.names("ls-files", "-z", *options)}
 
     def _has_markers(self, name: str, content: bytes) -> bool:
         """More than the file began with, since some are about conflicts."""
@@ -265,9 +307,7 @@ class _Saving:
             for (_, why), (before, _) in pairwise(moves)
             if why.startswith("checkout:") and before in made and not git.reaches(head, before)
         ]
-        rebased = (
-            self._read("rebase-merge/orig-head") or self._read("rebase-apply/orig-head")
-        ).strip()
+        rebased = next(filter(None, map(self._read, private_git.REBASES)), "").strip()
         saved.strays = list(dict.fromkeys(left))
         if rebased or (left and head not in made):
             what = "a rebase half done" if rebased else "its commits, by checking out another"

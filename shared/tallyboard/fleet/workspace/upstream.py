@@ -8,6 +8,7 @@ from tallyboard.client.client import Client
 from tallyboard.client.git import GitFailed
 from tallyboard.core.wording import some_of
 from tallyboard.fleet.faults import AttemptFailed
+from tallyboard.fleet.workspace.branches import TaskBranch
 from tallyboard.fleet.workspace.merged import Branch, commit_of
 from tallyboard.fleet.workspace.repository import Git, Repository
 
@@ -26,11 +27,15 @@ def merge(git: Git, commit: str, message: str) -> list[str]:
     return []
 
 
-def base_to_merge(client: Client, task: Task, git: Git, tip: str, earlier: str) -> str:
+def base_to_merge(
+    client: Client, task: Task, branch: TaskBranch, git: Git, tip: str, earlier: str
+) -> str:
     """Merging it into the earlier work also takes out any commits that the base has dropped."""
-    made_on = (x.base for x in client.list_deliveries(task=task.id, limit=1).items if x.base)
-    old = next(map(git.commit, made_on), None)
-    if not old or git.reaches(tip, old) or not git.reaches(earlier, old):
+    delivered = client.list_deliveries(task=task.id, limit=1).items
+    bases = branch.bases() | {x.fence or 0: x.base for x in delivered if x.base}
+    latest_first = (git.commit(bases[fence]) for fence in sorted(bases, reverse=True))
+    old = next((each for each in latest_first if each and git.reaches(earlier, each)), None)
+    if not old or git.reaches(tip, old):
         return tip
     message = b"Leave out the commits that the base has dropped"
     return git("commit-tree", "--no-gpg-sign", "-p", tip, "-p", old, git.tree(tip), stdin=message)

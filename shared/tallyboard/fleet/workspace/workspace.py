@@ -57,7 +57,7 @@ class Workspace:
         return bool(self.notes.get("saved") and (self.is_changed or self.notes["continues"]))
 
     def ignore_leavings(self) -> None:
-        """What `setup` or a check has left is not the task's work, unless that changes it."""
+        """What git, `setup` or a check has left is not the task's work, unless that changes it."""
         names = set(changed_files(self.worktree.git)) - self.notes["conflicts"].keys()
         self.worktree.note(leavings={x: fingerprint(self.worktree.path / x) for x in names})
 
@@ -74,7 +74,7 @@ class Workspace:
                 if self.notes["is_in_use"]:
                     commit = save(self.worktree, self._message("It was still under way.")).commit
                     if (tree := self.worktree.repository.git.tree(commit)) != last_tree:
-                        self.branch.push(self.notes["fence"], commit)
+                        self.branch.push(self.notes["fence"], commit, self.notes["base"])
                         last_tree = tree
 
     def _message(self, said: str) -> str:
@@ -103,6 +103,9 @@ class Workspace:
             self.remarks = [
                 f"Commits that it left are at {self.branch.keep(x)}." for x in saved.strays
             ]
+            for stash in saved.stashes:
+                self.branch.keep(stash)
+                self.remarks.append(f"It left a stash, which `git stash apply {stash}` restores.")
             self.worktree.note(saved=saved.commit, kept=not saved.is_whole)
             if self.has_work:
                 self.branch.save(self.notes["fence"], saved.commit)
@@ -118,9 +121,11 @@ class Workspace:
         index.replace(git.git_dir / "index")
         (git.git_dir / "MERGE_HEAD").unlink(missing_ok=True)
 
-    def push(self) -> None:
+    def push(self, to_deliver: bool = False) -> None:
+        """A delivery names its base. Of other work, only the branch can."""
         if self.has_work and self.notes.get("pushed") != self.notes["saved"]:
-            self.branch.push(self.notes["fence"], self.notes["saved"])
+            base = None if to_deliver else self.notes["base"]
+            self.branch.push(self.notes["fence"], self.notes["saved"], base)
             self.worktree.note(pushed=self.notes["saved"])
 
     def change(self) -> tuple[str, bytes] | None:

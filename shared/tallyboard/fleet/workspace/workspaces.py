@@ -107,7 +107,7 @@ class Workspaces:
             worktree.check_out(earlier or base, on_branch)
         theirs = base
         if earlier and lands:
-            theirs = base_to_merge(client, task, worktree.git, base, earlier)
+            theirs = base_to_merge(client, task, branch, worktree.git, base, earlier)
         conflicts = merge(worktree.git, theirs, f"Merge {self.base}") if earlier else []
         worktree.note(
             base=base,
@@ -115,6 +115,8 @@ class Workspaces:
             continues=bool(earlier),
             conflicts={name: fingerprint(worktree.path / name) for name in conflicts},
         )
+        if (worktree.path / ".gitattributes").exists():  # It can make a new checkout look changed.
+            workspace.ignore_leavings()
         if conflicts:
             worktree.note(handed_tree=worktree.git.tree(save(worktree, "As it was handed").commit))
         self._furnish(worktree, tip)

@@ -99,8 +99,9 @@ class Worktree:
     def check_out(self, commit: str, branch: str | None = None) -> None:
         where = ("-B", branch, "--no-track") if branch else ("--detach",)
         with self.repository.locked():
+            whole = "-c", "core.sparseCheckout=false"  # Or it gets the patterns of the user's.
             add = "worktree", "add", "--quiet", "--force", "--no-checkout"
-            self.repository.git(*add, *where, str(self.path), commit)
+            self.repository.git(*whole, *add, *where, str(self.path), commit)
             self.note(git_dir=str(linked(self.path / ".git")))
         self.git("reset", "--quiet", "--hard")
 

@@ -11,7 +11,7 @@ from tallyboard.board.upkeep.activity import Change
 from tallyboard.client.client import Client
 from tallyboard.client.git import ask_git, git
 from tallyboard.core.errors import TallyError
-from tallyboard.fleet.landing.stacking import OLDEST_GIT
+from tallyboard.fleet.workspace.trees import OLDEST_GIT
 from tallyboard.tools.demo import cook
 from tallyboard.tools.demo.processes import OWN_GIT, PATIENCE_SECONDS, Say, tally_process
 
