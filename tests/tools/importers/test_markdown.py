@@ -162,6 +162,8 @@ def waits(text):
         "- [ ] Serve\n  Depends on:\n\n  - Boil, then cool\n  - Salt and pepper",
         "- [ ] Serve\n  - Depends on:\n    1. Boil, then cool\n    2. Salt and pepper",
         "- [ ] Serve (depends on Boil, then cool (P1)) (blocked by: Salt and pepper)",
+        "- [ ] Serve (P2, depends on Boil, then cool; blocked by Salt and pepper; review: auto)",
+        "- [ ] Serve\n  Depends on: Boil, then cool;\n    Salt and\n    pepper\n  Review: auto",
     ],
 )
 def test_item_waits_for_the_titles_that_it_names(item):
@@ -246,3 +248,55 @@ Review: required
     assert (report["created"], sweep["depends_on"]) == (0, [tasks["Paint"]["external_id"]])
     [skipped] = report["skipped"]
     assert f"`tally task edit {sweep['number']} --review required`" in skipped
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Shop\n\nReview: required\n\n## Till\n- [ ] Serve\n",
+        "Review required.\n\n# Shop\n- [ ] Serve\n",
+        "- [ ] Serve (review required)\n",
+        "- [ ] Serve (needs review, P2)\n",
+        "- [ ] Serve\n  - **Needs review**\n",
+    ],
+)
+def test_review_as_people_ask_for_it(text):
+    backlog = markdown.read(text)
+    *_, serve = backlog.issues.values()
+    assert (serve.title, serve.review, serve.body, backlog.skipped) == ("Serve", "required", "", [])
+
+
+def test_other_brackets_stay_in_a_title():
+    title = "Serve (hot, review the menu first)"
+    assert outline(f"- [ ] {title}\n") == [(title, "open", [])]
+
+
+def test_link_needs_no_colon_unless_it_is_in_the_middle_of_a_sentence():
+    text = """\
+- [ ] Cut
+- [ ] Fry
+  Depends on Cut.
+- [ ] Serve
+  How long it takes
+  depends on Fry.
+"""
+    assert waits(text) == {"Cut": [], "Fry": ["Cut"], "Serve": []}
+
+
+@pytest.mark.parametrize(
+    "listed",
+    ["  Depends on:\n  - [ ] Cut", "  - Depends on:\n    - [ ] Cut"],
+    ids=["line", "bullet"],
+)
+def test_boxes_in_place_of_titles_start_no_work(imported, listed):
+    report = run(f"- [ ] Cut\n- [ ] Serve\n{listed}\n")
+    assert "opening “Serve”, as `Depends on:` has boxes under it" in report["skipped"][0]
+    assert report["open"] == 1
+
+
+@pytest.mark.parametrize(("gap", "whose", "remarks"), [("", "Soup", 1), ("\n", "Serve", 0)])
+def test_field_that_could_be_either_items_is_reported(gap, whose, remarks):
+    text = f"- [ ] Cut\n- [ ] Serve\n  - [ ] Soup\n{gap}  Depends on: Cut\n"
+    assert [title for title, links in waits(text).items() if links] == [whose]
+    said = markdown.read(text).skipped
+    assert ["line 4" in each and "“Soup”" in each for each in said] == [True] * remarks

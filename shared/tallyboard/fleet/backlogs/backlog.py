@@ -38,6 +38,8 @@ class Issue:
     """The record as the file has it."""
     extras: dict[str, Any]
     """Whatever in it has no field of its own."""
+    called: str = ""
+    """In a report, if its id would tell a reader nothing."""
     body: str = ""
     acceptance: str = ""
     repo: str | None = None
@@ -67,6 +69,9 @@ class Backlog:
     issues: dict[str, Issue] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
     """A sentence for each thing that will not arrive as the file has it."""
+
+    def called(self, name: str) -> str:
+        return (name in self.issues and self.issues[name].called) or name
 
     def skip(self, line: int, what: str) -> None:
         self.skipped.append(f"line {line}: {what}")

@@ -24,7 +24,7 @@ def inherit(backlog: Backlog) -> None:
             if state not in UNFINISHED:
                 break
             if state == "parked":
-                issue.park(f"it is under {ancestor.id}, which is not ready")
+                issue.park(f"it is under {backlog.called(ancestor.id)}, which is not ready")
             issue.not_before = max(issue.not_before or 0, not_before or 0) or None
             # A parent often lists its own children as blockers.
             outside = (x for x in blockers if all(a is not ancestor for a in above.get(x, [])))

@@ -87,7 +87,9 @@ def load(
         if one.issue.id in mirror.known and one.issue.id not in synced:
             loader.add_the_rest(one)
     for name, why in loader.refused.items():
-        backlog.skip(backlog.issues[name].line, f"{name}, which the board refused: {why}")
+        backlog.skip(
+            backlog.issues[name].line, f"{backlog.called(name)}, which the board refused: {why}"
+        )
     counts = loader.counts
     return Report(
         project=mirror.project,
@@ -172,7 +174,7 @@ def _prepare(backlog: Backlog, mirror: Mirror, to: Destination) -> list[Prepared
             children[parent].append(issue.id)
     prepared = [fit(issue, children[issue.id], to.acceptance) for issue in ordered]
     for one in prepared:
-        issue = one.issue
+        issue, name = one.issue, backlog.called(one.issue.id)
         if issue.id not in mirror.known:
             _add_comments_and_memo(one)
         try:
@@ -181,17 +183,19 @@ def _prepare(backlog: Backlog, mirror: Mirror, to: Destination) -> list[Prepared
             raise malformed(issue.line, error.message) from None
         if one.cut:
             cut = ", ".join(one.cut)
-            backlog.skip(issue.line, f"part of {issue.id}'s {cut}; the whole is in its artifacts")
-        for what in _not_applied(issue, on_board):
-            backlog.skip(issue.line, f"{issue.id}'s new {what}, as its task is there already")
+            backlog.skip(issue.line, f"part of {name}'s {cut}; the whole is in its artifacts")
+        for kind, other in _not_applied(issue, on_board):
+            what = f"{kind} {backlog.called(other)}"
+            backlog.skip(issue.line, f"{name}'s new {what}, as its task is there already")
         if (known := mirror.known.get(issue.id)) and _has_another_review(issue, known.task):
             edit = f"tally task edit {known.task.number} --review {issue.review}"
-            backlog.skip(issue.line, f"{issue.id}'s review, which only `{edit}` changes")
+            backlog.skip(issue.line, f"{name}'s review, which only `{edit}` changes")
         is_new_work = issue.state == "open" and issue.id not in mirror.known
         if is_new_work and 0 < len(issue.acceptance) < MIN_ACCEPTANCE:
-            backlog.skip(issue.line, f"{issue.id}'s criterion, which is under 20 characters")
+            instead = "it takes --acceptance" if to.acceptance else "it is a draft"
+            backlog.skip(issue.line, f"{name}'s criterion, which is under 20 characters: {instead}")
         if issue.state == "parked" and issue.id not in mirror.known:
-            backlog.skip(issue.line, f"opening {issue.id}, as {issue.why}: it is a draft")
+            backlog.skip(issue.line, f"opening {name}, as {issue.why}: it is a draft")
     return prepared
 
 
@@ -208,12 +212,12 @@ def _has_another_review(issue: Issue, task: Task) -> bool:
     return issue.review not in (None, task.review) and task.status not in FINISHED
 
 
-def _not_applied(issue: Issue, on_board: dict[str, set[str]]) -> Iterator[str]:
+def _not_applied(issue: Issue, on_board: dict[str, set[str]]) -> Iterator[tuple[str, str]]:
     """The links that the file has gained since the issue was imported."""
     if issue.id in on_board:
-        yield from (f"dependency {x}" for x in issue.depends_on if x not in on_board[issue.id])
+        yield from (("dependency", x) for x in issue.depends_on if x not in on_board[issue.id])
         yield from (
-            f"parent {x}" for x in issue.parents if issue.id not in on_board.get(x, [issue.id])
+            ("parent", x) for x in issue.parents if issue.id not in on_board.get(x, [issue.id])
         )
 
 

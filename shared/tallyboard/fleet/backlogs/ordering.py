@@ -42,7 +42,9 @@ def in_order(backlog: Backlog, on_board: Mapping[str, set[str]]) -> list[Issue]:
 def _drop(backlog: Backlog, issue: Issue, kind: str, other: str, reason: str) -> None:
     (issue.parents if kind == "parent" else issue.depends_on).remove(other)
     issue.extras.setdefault("dropped_links", []).append({"type": kind, "id": other})
-    backlog.skip(issue.line, f"{issue.id}'s {kind} {other}, {reason}")
+    backlog.skip(
+        issue.line, f"{backlog.called(issue.id)}'s {kind} {backlog.called(other)}, {reason}"
+    )
 
 
 def _prune(backlog: Backlog, issue: Issue, on_board: Container[str]) -> None:
@@ -83,5 +85,5 @@ def _break(backlog: Backlog, cycle: list[str], on_board: Container[str]) -> None
         elif child and waiter in child.parents and not (blocker in on_board and waiter in on_board):
             links.append(((0, False, child.line), child, waiter))
     (is_dependency, _, _), issue, other = max(links, key=lambda link: link[0])
-    reason = "which closes the cycle " + " → ".join(cycle[:10])
+    reason = "which closes the cycle " + " → ".join(map(backlog.called, cycle[:10]))
     _drop(backlog, issue, "dependency" if is_dependency else "parent", other, reason)

@@ -62,7 +62,7 @@ def import_command(
         out.one(report)
     if report.drafts:
         say(
-            f"To open the {report.drafts} drafts, giving a criterion to those that have none:\n"
+            f"To open the {plural(report.drafts, 'draft')}, with a criterion where there is none:\n"
             f'  tally task publish --where project={report.project} --acceptance "…"'
         )
 
@@ -83,7 +83,13 @@ def _read(source: str, data: bytes) -> Backlog:
 def _tell(report: Report) -> None:
     for what in report.skipped:
         click.echo(f"Skipped at {one_line(what)}")
-    counts = {name: getattr(report, name) for name in ("open", "drafts", "accepted", "closed")}
+    drafts = "draft" if report.drafts == 1 else "drafts"
+    counts = {
+        "open": report.open,
+        drafts: report.drafts,
+        "accepted": report.accepted,
+        "closed": report.closed,
+    }
     kinds = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
     click.echo(
         f"Imported {plural(report.created, 'issue')} into {report.project}{kinds and ': '}{kinds}."

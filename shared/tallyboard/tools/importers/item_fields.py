@@ -2,10 +2,13 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tallyboard.board.tasks.fields import Review
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue, markdown_lines
+from tallyboard.fleet.backlogs.prose import CRITERION_TITLE
 
 PRIORITY = re.compile(r"^[Pp]([0-4]):\s|[(\[][Pp]([0-4])[)\]]")
 BULLET = r"(?:[-*+•\u2013—]|\d{1,9}[.)])"
@@ -15,13 +18,40 @@ REVIEWS: dict[str, Review] = {
 }
 
 _WAITS = r"depends[ _-]on|blocked[ _-]by"
-_LINE = re.compile(
-    rf"(?:{BULLET}\s+)?[*_]{{0,2}}(?:({_WAITS})|review)[*_]{{0,2}}\s?:[*_]{{0,2}}(.*)", re.I
+_BOLD = r"[*_]{0,2}"
+_FIELD = re.compile(rf"{_BOLD}(?:({_WAITS})|review){_BOLD}\s?:{_BOLD}(.*)", re.I)
+_LINK_IN_WORDS = re.compile(rf"{_BOLD}({_WAITS}){_BOLD}\s(.*)", re.I)
+_REVIEW_IN_WORDS = re.compile(r"review (required|needed)|(needs|requires) (a )?review")
+_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)")
+_NEXT_FIELD = re.compile(
+    rf"[,;]\s*(?={_WAITS}|review\b|needs |requires |p[0-4]\s*(?:[,;]|$))", re.I
 )
-_IN_A_TITLE = re.compile(rf"\((?:({_WAITS}):?|review:)((?:[^()]|\([^()]*\))*)\)", re.I)
+_GOES_ON = re.compile(r"([,;&]|\sand)$")
 _LISTED = re.compile(rf"{BULLET}\s+(.*)")
 _MARKS = re.compile(r"[*_`\"'“”\u2018\u2019]")
 _NOTHING = ("", "-", "none", "nothing", "n/a")
+
+
+class Said(NamedTuple):
+    is_a_link: bool
+    value: str
+    may_be_prose: bool = False
+
+
+def _said(text: str) -> Said | None:
+    if field := _FIELD.fullmatch(text):
+        return Said(bool(field[1]), field[2].strip())
+    if link := _LINK_IN_WORDS.fullmatch(text):
+        return Said(True, link[2].strip(), may_be_prose=True)
+    return Said(False, "required") if _REVIEW_IN_WORDS.fullmatch(_key(text)) else None
+
+
+def field_on(line: str) -> Said | None:
+    """A line in lower case, with no bullet and no colon, is the middle of a sentence."""
+    if listed := _LISTED.match(line := line.strip()):
+        return _said(listed[1])
+    said = _said(line)
+    return None if said and said.may_be_prose and line[0].islower() else said
 
 
 @dataclass
@@ -32,37 +62,57 @@ class Fields:
     """As written. Each is one title, or several."""
     review: Review | None = None
 
-    def take(self, is_a_link: bool, value: str) -> bool:
+    def take(self, said: Said) -> bool:
         """False if the text says more than the field does. To ask for any review requires one."""
-        if is_a_link:
-            self.waits_for += [value.strip()] * (_key(value) not in _NOTHING)
+        if said.is_a_link:
+            self.waits_for += [said.value] * (_key(said.value) not in _NOTHING)
         elif self.review != "required":
-            self.review = REVIEWS.get(_key(value), "required")
-        return is_a_link or _key(value) in REVIEWS
+            self.review = REVIEWS.get(_key(said.value), "required")
+        return said.is_a_link or _key(said.value) in REVIEWS
+
+    def take_from_brackets(self, found: re.Match[str]) -> str:
+        parts = [part.strip() for part in _NEXT_FIELD.split(found[1])]
+        rest = [part for part in parts if not ((said := _said(part)) and self.take(said))]
+        return found[0] if rest == parts else " ".join(f"({part})" for part in rest)
 
 
 def fields_of(title: str, body: str) -> Fields:
     """The title and the body are left without them."""
     found, kept = Fields(title), []
-    bare = _IN_A_TITLE.sub(lambda x: "" if found.take(bool(x[1]), x[2]) else x[0], title)
+    bare = _BRACKETS.sub(found.take_from_brackets, title)
     list_indent = None  # Of a `Depends on:` whose titles are the bullets below it.
-    for line, fenced in markdown_lines(body):
+    for line, fenced in _unwrapped(body):
         indent = len(line) - len(line.lstrip())
-        if not fenced and (said := _LINE.fullmatch(line.strip())):
+        if not fenced and (said := field_on(line)):
             is_a_bullet = bool(_LISTED.match(line.strip()))
-            list_indent = indent + is_a_bullet if said[1] and not said[2].strip() else None
-            kept += [line] * (not found.take(bool(said[1]), said[2]))
+            list_indent = indent + is_a_bullet if said == Said(True, "") else None
+            kept += [line] * (not found.take(said) or said.may_be_prose)
         elif list_indent is not None and not line.strip():
             kept.append(line)
         elif (
             list_indent is not None and indent >= list_indent and (x := _LISTED.match(line.strip()))
         ):
-            found.take(True, x[1])
+            found.take(Said(True, x[1]))
         else:
             list_indent = None
             kept.append(line)
     found.title, found.body = bare.strip() or title, "\n".join(kept).strip()
     return found
+
+
+def _unwrapped(body: str) -> Iterator[tuple[str, bool]]:
+    """Titles that end in a separator go on in the next line, unless that starts something else."""
+    held: list[str] = []
+    for line, fenced in [*markdown_lines(body), ("", True)]:
+        text = line.strip()
+        is_new = fenced or _LISTED.match(text) or CRITERION_TITLE.match(text) or field_on(text)
+        if held and (is_new or not text or not _GOES_ON.search(held[-1])):
+            yield " ".join(held), False
+            held = []
+        if held or (not fenced and (said := field_on(text)) and said.is_a_link):
+            held.append(text if held else line.rstrip())
+        else:
+            yield line, fenced
 
 
 def _key(title: str) -> str:

@@ -7,14 +7,24 @@ from dataclasses import dataclass, field
 from textwrap import dedent
 from typing import Literal
 
-from tallyboard.board.tasks.fields import MIN_ACCEPTANCE
+from tallyboard.board.tasks.fields import MIN_ACCEPTANCE, Review
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue, malformed, markdown_lines
 from tallyboard.fleet.backlogs.mirror import short_digest
 from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, criterion, uncommented
-from tallyboard.tools.importers.item_fields import BULLET, PRIORITY, Titles, fields_of
+from tallyboard.tools.importers.item_fields import (
+    BULLET,
+    PRIORITY,
+    Said,
+    Titles,
+    field_on,
+    fields_of,
+)
 
 OF_A_GROUP = "Every item under it is done."
 MAX_DEPTH, MAX_CHARACTERS = 30, 2_000_000
+_WHOSE = (
+    "this line for the outer item, as it goes on from {}. To change that, put a blank line first"
+)
 State = Literal["open", "parked", "done", "dropped"]
 STATES: dict[str, State] = {
     **dict.fromkeys(("", "/", "☐", "⬜"), "open"),
@@ -52,6 +62,8 @@ class Node:
     children: list["Node"] = field(default_factory=list)
     criterion_depth: int | None = None
     """While its criterion is being read, boxes at this depth or more belong to that."""
+    doubtful: list[int] = field(default_factory=list)
+    """Its lines that say a field, and are indented as if they were its parent's."""
 
     @property
     def has_boxes(self) -> bool:
@@ -88,6 +100,8 @@ def _outline(text: str) -> Node:
         while path[-1].depth >= depth and not is_lazy:
             path.pop()
         above = path[-1]
+        if is_lazy and above.depth >= indent > 0 and (is_criterion or field_on(said)):
+            above.doubtful += [number] * (0 <= path[-2].depth < indent)
         if is_criterion:
             is_whole = above.depth < 0 and (is_criterion[1] or "").strip()
             above.criterion_depth = (
@@ -132,6 +146,14 @@ class _Reader:
         self.backlog, self._has_boxes = Backlog(), has_boxes
         self._seen: Counter[str] = Counter()
         self._links: list[tuple[Issue, str]] = []
+        self._review: Review | None = None
+
+    def read_preamble(self, lines: list[tuple[int, str]]) -> None:
+        """A review that is named before the first item or heading holds for the whole file."""
+        if review := fields_of("", "\n".join(text for _, text in lines)).review:
+            self._review = review
+            lines = [x for x in lines if not (said := field_on(x[1])) or said.is_a_link]
+        self.leave_out(lines)
 
     def is_work(self, node: Node, parent: Node) -> bool:
         """With no box in the whole file, each outer bullet is an item."""
@@ -190,6 +212,7 @@ class _Reader:
         issue = Issue(
             line=node.line,
             id=self._name(title, parent),
+            called=f"“{title[:60]}”",
             title=title,
             state=state,
             why=f"its box has `{node.mark}`" * (state == "parked"),
@@ -202,7 +225,7 @@ class _Reader:
             else parent.priority
             if parent
             else 2,
-            review=fields.review or (parent.review if parent else None),
+            review=fields.review or (parent.review if parent else self._review),
             epic=is_group,
             parents=[parent.id] if parent and state != "dropped" else [],
         )
@@ -210,9 +233,20 @@ class _Reader:
             issue.park("the item above it is ticked or struck out")
         elif parent and _SET_ASIDE.fullmatch(parent.title):
             issue.park(f"it is under “{parent.title}”")
+        if _lists_boxes_to_wait_for(node):
+            issue.park("`Depends on:` has boxes under it, where plain bullets belong")
+        for line in node.doubtful:
+            self.backlog.skip(line, _WHOSE.format(issue.called))
         self.backlog.issues[issue.id] = issue
         self._links += [(issue, each) for each in fields.waits_for]
         return issue
+
+
+def _lists_boxes_to_wait_for(node: Node) -> bool:
+    """They would be new tasks, that nothing waits for."""
+    said = [text for _, text in node.lines if text.strip()][-1:] if node.depth >= 0 else []
+    titles = [each.title for each in node.children if each.has_boxes]
+    return bool(titles) and any(field_on(x) == Said(True, "") for x in (*said, *titles))
 
 
 def read(text: str) -> Backlog:
@@ -225,9 +259,9 @@ def read(text: str) -> Backlog:
         text = "\n" * front[0].count("\n") + text[front.end() :]
     root = _outline(uncommented(text, keeps_lines=True))
     reader = _Reader(root.is_a_checklist)
-    reader.leave_out(root.lines)
+    reader.read_preamble(root.lines)
     if [x.depth for x in root.children] == [-9] and root.children[0].mark is None:
-        reader.leave_out((root := root.children[0]).lines)  # That heading is the file's title.
+        reader.read_preamble((root := root.children[0]).lines)  # That heading is the file's title.
     reader.read_under(root, None)
     reader.link()
     if not reader.backlog.issues:
