@@ -66,9 +66,9 @@ _FIRST_TO_WAIT = """(
     WHERE e.blocker = whole.number AND e.kind = 'dependency' AND w.status = 'open'
 )"""
 """An open task that depends on `t`, or on a group that `t` is in."""
-_HOLDS_WORK_UP = (
-    f"{_FIRST_TO_WAIT} NOT NULL AND NOT EXISTS (SELECT 1 FROM step WHERE task = t.number)"
-)
+_HOLDS_WORK_UP = f"""EXISTS (SELECT 1 FROM edge WHERE blocker = t.number)
+    AND {_FIRST_TO_WAIT} NOT NULL AND NOT EXISTS (SELECT 1 FROM step WHERE task = t.number)"""
+"""Its first test is cheap, and spares most drafts the walk."""
 
 STOPPAGES = (
     Source(
