@@ -162,6 +162,7 @@ def waits(text):
         "- [ ] Serve\n  Depends on:\n\n  - Boil, then cool\n  - Salt and pepper",
         "- [ ] Serve\n  - Depends on:\n    1. Boil, then cool\n    2. Salt and pepper",
         "- [ ] Serve (depends on Boil, then cool (P1)) (blocked by: Salt and pepper)",
+        "- [ ] Serve\n  **Depends on**\n  - Boil, then cool\n  - Salt and pepper",
         "- [ ] Serve (P2, depends on Boil, then cool; blocked by Salt and pepper; review: auto)",
         "- [ ] Serve\n  Depends on: Boil, then cool;\n    Salt and\n    pepper\n  Review: auto",
     ],
@@ -172,7 +173,9 @@ def test_item_waits_for_the_titles_that_it_names(item):
     assert [(x.state, x.body) for x in markdown.read(text).issues.values()] == [("open", "")] * 3
 
 
-@pytest.mark.parametrize("listed", ["Cut, Fry, Boil", "Cut, Fry and Boil", "Cut, Fry, and Boil"])
+@pytest.mark.parametrize(
+    "listed", ["Cut, Fry\n  and Boil", "Cut, Fry, Boil", "Cut, Fry and Boil", "Cut, Fry, and Boil"]
+)
 def test_titles_can_be_listed_as_in_a_sentence(listed):
     text = f"- [ ] Cut\n- [ ] Fry\n- [ ] Boil\n- [ ] Serve\n  Depends on: {listed}\n"
     assert waits(text)["Serve"] == ["Cut", "Fry", "Boil"]
@@ -255,6 +258,8 @@ Review: required
     [
         "# Shop\n\nReview: required\n\n## Till\n- [ ] Serve\n",
         "Review required.\n\n# Shop\n- [ ] Serve\n",
+        "# Shop (review: required)\n- [ ] Serve\n",
+        "## Needs review\n- [ ] Serve\n",
         "- [ ] Serve (review required)\n",
         "- [ ] Serve (needs review, P2)\n",
         "- [ ] Serve\n  - **Needs review**\n",
@@ -271,16 +276,33 @@ def test_other_brackets_stay_in_a_title():
     assert outline(f"- [ ] {title}\n") == [(title, "open", [])]
 
 
-def test_link_needs_no_colon_unless_it_is_in_the_middle_of_a_sentence():
-    text = """\
-- [ ] Cut
-- [ ] Fry
-  Depends on Cut.
-- [ ] Serve
-  How long it takes
-  depends on Fry.
-"""
+def test_link_needs_no_colon_and_a_sentence_that_names_no_item_is_only_reported():
+    text = "- [ ] Cut\n- [ ] Fry\n  depends on Cut.\n- [ ] Serve\n  Depends on the guests.\n"
     assert waits(text) == {"Cut": [], "Fry": ["Cut"], "Serve": []}
+    assert {state for _, state, _ in outline(text)} == {"open"}
+    [said] = markdown.read(text).skipped
+    assert "“Serve”'s dependency “the guests.”" in said
+
+
+def test_title_that_starts_like_a_field_is_still_waited_for():
+    text = "- [ ] A\n- [ ] Review copy\n- [ ] Needs list\n"
+    text += "- [ ] Z (depends on A, Review copy, Needs list)"
+    assert waits(text)["Z"] == ["A", "Review copy", "Needs list"]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "Pay\n  Review required: touches payments",
+        "Pay\n  Needs review by a lawyer",
+        "Pay\n  Requires human review.",
+        "Pay (needs security review)",
+        "Pay [needs review]",
+    ],
+)
+def test_any_request_for_a_review_beats_the_files_auto(item):
+    [pay] = markdown.read(f"Review: auto\n\n- [ ] {item}\n").issues.values()
+    assert (pay.title, pay.review) == ("Pay", "required")
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,8 @@ def _prune(backlog: Backlog, issue: Issue, on_board: Container[str]) -> None:
             if other not in backlog.issues and other not in on_board:
                 _drop(backlog, issue, kind, other, "which is not among the issues")
             elif blocker and blocker.state == "dropped":
-                _drop(backlog, issue, kind, other, f"as {blocker.id} will never be done")
+                never = f"as {backlog.called(blocker.id)} will never be done"
+                _drop(backlog, issue, kind, other, never)
     for other in issue.parents[1:]:
         _drop(backlog, issue, "parent", other, f"as it has the parent {issue.parents[0]}")
     for other in issue.depends_on[MAX_DEPENDENCIES:]:

@@ -20,12 +20,12 @@ REVIEWS: dict[str, Review] = {
 _WAITS = r"depends[ _-]on|blocked[ _-]by"
 _BOLD = r"[*_]{0,2}"
 _FIELD = re.compile(rf"{_BOLD}(?:({_WAITS})|review){_BOLD}\s?:{_BOLD}(.*)", re.I)
-_LINK_IN_WORDS = re.compile(rf"{_BOLD}({_WAITS}){_BOLD}\s(.*)", re.I)
-_REVIEW_IN_WORDS = re.compile(r"review (required|needed)|(needs|requires) (a )?review")
-_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)")
-_NEXT_FIELD = re.compile(
-    rf"[,;]\s*(?={_WAITS}|review\b|needs |requires |p[0-4]\s*(?:[,;]|$))", re.I
+_LINK_IN_WORDS = re.compile(rf"{_BOLD}({_WAITS}){_BOLD}(\s.*|)", re.I)
+_REVIEW_IN_WORDS = re.compile(
+    r"review (is )?(required|needed)|(needs|requires) (\w+ ){0,2}review\b"
 )
+_BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\](?!\()")
+_SEPARATOR = re.compile(r"(?=[,;])")
 _GOES_ON = re.compile(r"([,;&]|\sand)$")
 _LISTED = re.compile(rf"{BULLET}\s+(.*)")
 _MARKS = re.compile(r"[*_`\"'“”\u2018\u2019]")
@@ -42,37 +42,44 @@ def _said(text: str) -> Said | None:
     if field := _FIELD.fullmatch(text):
         return Said(bool(field[1]), field[2].strip())
     if link := _LINK_IN_WORDS.fullmatch(text):
-        return Said(True, link[2].strip(), may_be_prose=True)
-    return Said(False, "required") if _REVIEW_IN_WORDS.fullmatch(_key(text)) else None
+        return Said(True, link[2].strip(), may_be_prose=bool(link[2].strip()))
+    if review := _REVIEW_IN_WORDS.match(_key(text)):
+        return Said(False, "required" if review[0] == review.string else text)
+    return None
 
 
 def field_on(line: str) -> Said | None:
-    """A line in lower case, with no bullet and no colon, is the middle of a sentence."""
-    if listed := _LISTED.match(line := line.strip()):
-        return _said(listed[1])
-    said = _said(line)
-    return None if said and said.may_be_prose and line[0].islower() else said
+    listed = _LISTED.match(line := line.strip())
+    return _said(listed[1] if listed else line)
 
 
 @dataclass
 class Fields:
     title: str
     body: str = ""
-    waits_for: list[str] = field(default_factory=list)
+    waits_for: list[Said] = field(default_factory=list)
     """As written. Each is one title, or several."""
     review: Review | None = None
 
     def take(self, said: Said) -> bool:
         """False if the text says more than the field does. To ask for any review requires one."""
         if said.is_a_link:
-            self.waits_for += [said.value] * (_key(said.value) not in _NOTHING)
+            self.waits_for += [said] * (_key(said.value) not in _NOTHING)
         elif self.review != "required":
             self.review = REVIEWS.get(_key(said.value), "required")
         return said.is_a_link or _key(said.value) in REVIEWS
 
     def take_from_brackets(self, found: re.Match[str]) -> str:
-        parts = [part.strip() for part in _NEXT_FIELD.split(found[1])]
-        rest = [part for part in parts if not ((said := _said(part)) and self.take(said))]
+        """A separator starts another part only before a field, since titles hold them too."""
+        pieces: list[list[str]] = []
+        for piece in _SEPARATOR.split(found[1] or found[2] or ""):
+            bare = piece.lstrip(",;").strip()
+            if not pieces or _said(bare) or PRIORITY.fullmatch(f"({bare})"):
+                pieces.append([bare])
+            else:
+                pieces[-1].append(piece)
+        parts = ["".join(each) for each in pieces]
+        rest = [x for x in parts if not ((said := _said(x)) and self.take(Said(*said[:2])))]
         return found[0] if rest == parts else " ".join(f"({part})" for part in rest)
 
 
@@ -80,6 +87,8 @@ def fields_of(title: str, body: str) -> Fields:
     """The title and the body are left without them."""
     found, kept = Fields(title), []
     bare = _BRACKETS.sub(found.take_from_brackets, title)
+    if _REVIEW_IN_WORDS.search(_key(bare)):
+        found.review = "required"
     list_indent = None  # Of a `Depends on:` whose titles are the bullets below it.
     for line, fenced in _unwrapped(body):
         indent = len(line) - len(line.lstrip())
@@ -106,10 +115,11 @@ def _unwrapped(body: str) -> Iterator[tuple[str, bool]]:
     for line, fenced in [*markdown_lines(body), ("", True)]:
         text = line.strip()
         is_new = fenced or _LISTED.match(text) or CRITERION_TITLE.match(text) or field_on(text)
-        if held and (is_new or not text or not _GOES_ON.search(held[-1])):
+        if held and (is_new or not text or not (_GOES_ON.search(held[-1]) or text[:4] == "and ")):
             yield " ".join(held), False
             held = []
-        if held or (not fenced and (said := field_on(text)) and said.is_a_link):
+        said = None if fenced else field_on(text)
+        if held or (said and said.is_a_link and said.value):
             held.append(text if held else line.rstrip())
         else:
             yield line, fenced
@@ -125,21 +135,28 @@ def _others(items: list[Issue], issue: Issue) -> list[Issue]:
 
 
 class Titles:
-    """Finds the items that an item names. One that cannot be sure of them is a draft."""
+    """Finds the items that an item names. One that cannot be sure of them is a draft.
+
+    A sentence that names none, such as "Depends on the host.", is only reported.
+    """
 
     def __init__(self, backlog: Backlog) -> None:
+        self._backlog = backlog
         self._items: dict[str, list[Issue]] = defaultdict(list)
         self._in_a_group: dict[tuple[str, ...], list[Issue]] = defaultdict(list)
         for issue in backlog.issues.values():
             self._items[_key(issue.title)].append(issue)
             self._in_a_group[_key(issue.title), *issue.parents].append(issue)
 
-    def link(self, issue: Issue, written: str) -> None:
-        for title in self._split(written, (";", ",", r"(?:^|\s)(?:and|&)\s")):
+    def link(self, issue: Issue, said: Said) -> None:
+        for title in self._split(said.value, (";", ",", r"(?:^|\s)(?:and|&)\s")):
             near = self._in_a_group.get((_key(title), *issue.parents), [])
             named = _others(near, issue) or _others(self._items.get(_key(title), []), issue)
             if len(named) == 1:
                 issue.depends_on.append(named[0].id)
+            elif said.may_be_prose and not named:
+                what = f"{issue.called}'s dependency “{title.strip()[:100]}”"
+                self._backlog.skip(issue.line, f"{what}, as no other item has that title")
             else:
                 how_many = "several items have" if named else "no other item has"
                 issue.park(f"it depends on “{title.strip()[:100]}”, and {how_many} that title")

@@ -145,12 +145,13 @@ class _Reader:
     def __init__(self, has_boxes: bool) -> None:
         self.backlog, self._has_boxes = Backlog(), has_boxes
         self._seen: Counter[str] = Counter()
-        self._links: list[tuple[Issue, str]] = []
+        self._links: list[tuple[Issue, Said]] = []
         self._review: Review | None = None
 
-    def read_preamble(self, lines: list[tuple[int, str]]) -> None:
+    def read_preamble(self, node: Node) -> None:
         """A review that is named before the first item or heading holds for the whole file."""
-        if review := fields_of("", "\n".join(text for _, text in lines)).review:
+        lines = node.lines
+        if review := fields_of(node.title, "\n".join(text for _, text in lines)).review:
             self._review = review
             lines = [x for x in lines if not (said := field_on(x[1])) or said.is_a_link]
         self.leave_out(lines)
@@ -182,8 +183,8 @@ class _Reader:
     def link(self) -> None:
         """Once all are read, since an item can name a later one."""
         titles = Titles(self.backlog)
-        for issue, written in self._links:
-            titles.link(issue, written)
+        for issue, said in self._links:
+            titles.link(issue, said)
 
     def _name(self, title: str, parent: Issue | None) -> str:
         """It stays the same when the item is ticked or moved, as to a heading Done."""
@@ -259,9 +260,9 @@ def read(text: str) -> Backlog:
         text = "\n" * front[0].count("\n") + text[front.end() :]
     root = _outline(uncommented(text, keeps_lines=True))
     reader = _Reader(root.is_a_checklist)
-    reader.read_preamble(root.lines)
+    reader.read_preamble(root)
     if [x.depth for x in root.children] == [-9] and root.children[0].mark is None:
-        reader.read_preamble((root := root.children[0]).lines)  # That heading is the file's title.
+        reader.read_preamble(root := root.children[0])  # That heading is the file's title.
     reader.read_under(root, None)
     reader.link()
     if not reader.backlog.issues:
