@@ -180,10 +180,12 @@ def test_stash_that_the_command_left_is_kept_and_named_and_the_users_is_not(team
     git("stash")
     task = add()
     attempt(f"echo idea > README; {COMMIT.replace('commit', 'stash')}; exit 1")
-    git("stash", "clear")
     [kept] = refs("refs/tally/*/kept-*")
-    assert git("show", f"{kept}:README") == "idea"
     assert f"git stash apply {git('rev-parse', kept)}" in team.lease(task).notes
+    attempt("touch a")
+    assert team.delivery(task).notes is None
+    git("stash", "clear")
+    assert git("show", f"{kept}:README") == "idea"
 
 
 def test_work_on_a_branch_of_the_commands_own_is_delivered(team, add, attempt):

@@ -7,7 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from tests.support.checkouts import branch_of, commit_files, configure, files_in, refs, waiting
+import pytest
+
+from tests.support.checkouts import (
+    COMMIT,
+    branch_of,
+    commit_files,
+    configure,
+    files_in,
+    refs,
+    waiting,
+)
 from tests.support.commands import eventually, git, started, tally
 from tests.support.machine import lacking
 
@@ -186,15 +196,31 @@ def test_commit_that_the_base_dropped_stays_out_of_work_that_was_never_delivered
     assert refs("refs/tally", origin) == []
 
 
-def test_large_files_travel_with_the_work(team, add, attempt, origin, other_clone, monkeypatch):
+@pytest.fixture
+def large_files(other_clone):
     if not shutil.which("git-lfs"):
         lacking("git-lfs is not installed.")
     for clone in ".", other_clone:
         git("lfs", "install", "--local", cwd=clone)
     commit_files({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
     git("push", "origin", "main")
+
+
+def test_refused_large_file_holds_up_no_other_task(team, add, attempt, origin, large_files):
+    (origin / "lfs").write_text("Not a folder, so nothing can be stored here.")
+    refused, other = add(), add()
+    assert "did not take the Git LFS files" in attempt("echo weights > a.bin", code=75).err
+    tally("task", "close", refused)
+    attempt("touch b")
+    assert team.status(other) == "delivered"
+
+
+def test_large_files_travel_with_the_work(
+    team, add, attempt, large_files, other_clone, monkeypatch
+):
     task = add()
-    attempt("echo weights > model.bin; exit 1")
+    first = f"echo draft > model.bin; git add model.bin; {COMMIT} -m Draft"
+    attempt(f"{first}; echo weights > model.bin; exit 1")
     assert git("status", "--porcelain") == ""
     monkeypatch.chdir(other_clone)
     attempt("cp model.bin copy")

@@ -167,11 +167,13 @@ def test_workspace_is_whole_when_the_users_checkout_is_sparse(team, add, attempt
     assert not Path("api").exists()
 
 
-def test_file_that_only_looks_changed_to_git_joins_no_task(team, add, attempt):
-    commit_files({"old.bat": "one\r\n"})
-    commit_files({".gitattributes": "*.bat text\n"})
+@pytest.mark.parametrize("folder", ["", "windows/"])
+@pytest.mark.parametrize("since", ["landed", "old.bat"])
+def test_file_that_only_looks_changed_to_git_joins_no_task(team, add, attempt, folder, since):
+    commit_files({f"{folder}old.bat": "one\r\n"})
+    commit_files({f"{folder}.gitattributes": "*.bat text\n"})
     task = add()
     attempt("touch a; exit 1")
-    commit_files({"landed": ""})
+    commit_files({folder + since: "one\n"})
     attempt("touch b")
     assert git("diff", "--name-only", "main", team.delivery(task).commit).split() == ["a", "b"]

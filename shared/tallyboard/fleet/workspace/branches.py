@@ -4,7 +4,7 @@ Each attempt saves its work under a ref of its own, `refs/tally/NAME/FENCE`, her
 So no worker ever writes another's ref, and the latest work is that of the highest fence. The branch
 `tally/NAME` is for people and commands on this machine, and follows that work.
 
-Work that is pushed and not delivered has `base-FENCE` beside it, the commit that it was made on.
+Work that is not delivered can have `base-FENCE` beside it, the commit that it was made on.
 """
 
 from collections.abc import Mapping, Sequence
@@ -87,6 +87,8 @@ class TaskBranch:
 
     def push(self, fence: int, commit: str, base: str | None = None) -> None:
         """What the remote has is noted as a fetch would note it, so that it is removed later."""
+        if base:
+            self.repository.git("update-ref", f"{ATTEMPTS}/{self.name}/base-{fence}", base)
         if self.remote:
             sent = {str(fence): commit} | ({f"base-{fence}": base} if base else {})
             self.remote.send_large_files(commit)
@@ -97,8 +99,8 @@ class TaskBranch:
 
     def bases(self) -> dict[int, str]:
         """By fence."""
-        found = self.repository.refs(f"{FETCHED}/{self.name}/base-*").items()
-        ends = {name.rpartition("-")[2]: ref.commit for name, ref in found}
+        found = self.repository.refs(*(f"{x}/{self.name}/base-*" for x in (ATTEMPTS, FETCHED)))
+        ends = {name.rpartition("-")[2]: ref.commit for name, ref in found.items()}
         return {int(end): commit for end, commit in ends.items() if end.isdecimal()}
 
     def follow(self, start: str | None) -> None:

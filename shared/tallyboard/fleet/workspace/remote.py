@@ -48,15 +48,20 @@ class Remote:
             raise PushRefused("\n".join([f"{self.name} refused {refused[0]}.", *said])) from None
 
     def send_large_files(self, commit: str) -> None:
-        """Git LFS would do this in a hook, and we run none."""
+        """Git LFS would do this in a hook, and we run none.
+
+        A file that this machine lacks is from another machine's attempt, which has pushed it.
+        """
         git, attributes = self.repository.git, ":(glob)**/.gitattributes"
         if self.repository.has_lfs and git.ask(
             "grep", "-l", "filter=lfs", commit, "--", attributes
         ):
             try:
-                git("lfs", "push", self.name, commit)
+                git("-c", "lfs.allowIncompletePush=true", "lfs", "push", self.name, commit)
             except GitFailed as failure:
-                raise self._down("push Git LFS files to", failure) from None
+                self.names("HEAD")  # Raises if the remote is down.
+                said = failure.details.get("said", failure.message)
+                raise PushRefused(f"{self.name} did not take the Git LFS files: {said}") from None
 
     def try_pushing(self, commit: str) -> None:
         """Raises if this machine may not push. It sends nothing."""

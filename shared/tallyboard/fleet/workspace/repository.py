@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -67,6 +68,17 @@ class Git:
             return self.raw("cat-file", "blob", f"{commit}:{path}")
         except GitFailed:
             return None
+
+
+@contextmanager
+def trusting_times(index: Path) -> Iterator[None]:
+    """Git reads again each file that is as new as the index. That takes long, and a file that was
+    committed before its line in .gitattributes then looks changed."""
+    os.utime(index, (later := time.time() + 2, later))
+    try:
+        yield
+    finally:
+        os.utime(index)
 
 
 def joined(names: Iterable[str]) -> bytes:

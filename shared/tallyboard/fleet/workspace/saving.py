@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import time
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,8 +13,9 @@ from tallyboard.client.git import ask_git
 from tallyboard.core.wording import some_of
 from tallyboard.fleet.workspace import private_git
 from tallyboard.fleet.workspace.furnishing import submodules_in
-from tallyboard.fleet.workspace.repository import PLAINLY, Git, joined
-from tallyboard.fleet.workspace.trees import OLDEST_GIT, replayed
+from tallyboard.fleet.workspace.repository import PLAINLY, Git, joined, trusting_times
+from tallyboard.fleet.workspace.trees import OLDEST_GIT, plain_commit
+from tallyboard.fleet.workspace.unfinished_merge import UnfinishedMerge
 from tallyboard.fleet.workspace.worktree import Worktree, linked
 
 MAX_FILE_MB = 50
@@ -23,7 +23,6 @@ MAX_NAMED = 20
 GITLINK = "160000"
 
 _MARKERS = re.compile(rb"^(<{7}|>{7})[ \r\n]", re.MULTILINE)
-_MOVE = re.compile(rb"[0-9a-f]+ ([0-9a-f]{40,64}) ")
 _MADE_HERE = re.compile(r"commit|cherry-pick|revert|am|rebase \((?!start|abort)|.*: Merge made")
 
 
@@ -34,7 +33,7 @@ class Saved:
     """Why this cannot be delivered."""
     strays: list[str] = field(default_factory=list)
     """Commits that were made here, and that `commit` does not hold."""
-    stashes: list[str] = field(default_factory=list)
+    partial_base: str | None = None
     is_whole: bool = True
     """If not, the worktree has the only copy of some work."""
     index: Path | None = None
@@ -70,22 +69,7 @@ def save(worktree: Worktree, message: str) -> Saved:
     saved.index = git_dir / "tally-index"
     git = Git(worktree.path, own.git_dir, GIT_INDEX_FILE=str(saved.index), **repository.identity)
     _Saving(worktree, git, saved, saved.index).run(message)
-    saved.stashes = _stashes(worktree)
     return saved
-
-
-def _stashes(worktree: Worktree) -> list[str]:
-    """All worktrees share one stash, where an entry names its branch. A sandbox has its own."""
-    branch = os.fsencode(worktree.notes["branch"].removeprefix("refs/heads/"))
-    places = {worktree.repository.common_dir: b"n %s: " % branch, worktree.git.git_dir: b""}
-    found = []
-    for git_dir, mark in places.items():
-        with suppress(FileNotFoundError):
-            entries = (git_dir / private_git.STASH).read_bytes().splitlines()
-            found += [
-                x[1].decode() for each in entries if mark in each and (x := _MOVE.match(each))
-            ]
-    return [each for each in found if worktree.repository.git.commit(each)]
 
 
 @dataclass
@@ -109,18 +93,19 @@ class _Saving:
         self._add(set(changed) - {*left_out, *unresolved})
         unfiltered = self._filter_again(head, {*left_out, *unresolved})
         if head != notes["began"] and self._history_holds([*left_out, *unfiltered], head):
-            base = notes["base"]
+            base = notes.get("theirs", notes["base"])
             is_merged = git.reaches(head, base) and not git.reaches(self._began, base)
             parents = [notes["began"], *[base] * is_merged]
         for commit, names in (head, unresolved), (notes["began"], left_out):
             self._reset(names, commit)
         tree = self._write_tree()
-        if "handed_tree" in notes and notes["conflicts"].keys() & unresolved:
-            parents, tree = [self._began], self._without_the_merge(tree)
-        if len(parents) > 1 or tree != git.tree(parents[0]):
-            options = [word for parent in parents for word in ("-p", parent)]
-            parents[0] = git("commit-tree", "--no-gpg-sign", tree, *options, stdin=message.encode())
-        saved.commit = parents[0]
+        left = notes.get("stages", {}).keys() & unresolved
+        if left and self._is_merging_the_base(head):
+            saved.commit = self._unfinished_merge(tree, left, message)
+        elif len(parents) > 1 or tree != git.tree(parents[0]):
+            saved.commit = plain_commit(git, tree, parents, message)
+        else:
+            saved.commit = parents[0]
         if git.git_dir == self.index.parent:
             self._find_strays(head)
 
@@ -128,17 +113,21 @@ class _Saving:
         if names:
             self.git("reset", "-q", source, *_FROM_INPUT, stdin=joined(names), **_LITERALLY)
 
-    def _without_the_merge(self, tree: str) -> str:
-        """The next attempt merges again, and until then the base's changes are not the task's."""
-        git, handed = self.git, self.worktree.notes["handed_tree"]
-        if tree == handed:
-            return git.tree(self._began)
-        if self.worktree.repository.git_version < OLDEST_GIT:  # Nothing lands from here.
-            return tree
-        own = replayed(git, handed, tree, git.tree(self._began))
-        differ = git.names("diff-tree", "-r", "-z", "--name-only", tree, own.tree)
-        self._reset(set(differ) - set(own.conflicts), own.tree)
-        return self._write_tree()
+    def _is_merging_the_base(self, head: str) -> bool:
+        theirs = self.worktree.notes["theirs"]
+        return theirs in self._read("MERGE_HEAD") or self.git.reaches(head, theirs)
+
+    def _unfinished_merge(self, tree: str, left: set[str], message: str) -> str:
+        notes = self.worktree.notes
+        if tree == notes["handed_tree"]:
+            return self._began
+        merge = UnfinishedMerge(self.git, self._began, notes["theirs"], notes["stages"])
+        can_merge = self.worktree.repository.git_version >= OLDEST_GIT
+        if not (can_merge and (partial := merge.saved(left, message))):
+            self._refuse("The other edits cannot be committed without that.")
+            return self._began
+        self.saved.partial_base = partial.base
+        return partial.commit
 
     def _copy_index(self, head: str) -> None:
         self.index.with_suffix(".lock").unlink(missing_ok=True)
@@ -148,12 +137,8 @@ class _Saving:
             self.git("read-tree", head)
 
     def _write_tree(self) -> str:
-        """Git reads again each file that is as new as the index, and those have just been read."""
-        os.utime(self.index, (later := time.time() + 2, later))
-        try:
+        with trusting_times(self.index):  # The files have just been read.
             return self.git("write-tree")
-        finally:
-            os.utime(self.index)
 
     def _read(self, name: str) -> str:
         path = self.index.parent / name

@@ -1,5 +1,6 @@
 """Merging with no worktree."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tallyboard.client.git import GitFailed
@@ -25,8 +26,11 @@ def merge_trees(git: Git, ours: str, theirs: str) -> Merge:
         return Merge(tree, names or ["(a folder that both sides renamed)"])
 
 
-def replayed(git: Git, before: str, after: str, onto: str) -> Merge:
-    """The change from one tree to another, made to a third."""
-    commit = "commit-tree", "--no-gpg-sign", "-m", "-"
-    start = git(*commit, before)
-    return merge_trees(git, *(git(*commit, "-p", start, tree) for tree in (onto, after)))
+def plain_commit(git: Git, tree: str, parents: Iterable[str], message: str) -> str:
+    options = [word for parent in parents for word in ("-p", parent)]
+    return git("commit-tree", "--no-gpg-sign", tree, *options, stdin=message.encode())
+
+
+def in_place_of(git: Git, old: str, tip: str) -> str:
+    """Merging this into work that was made on `old` leaves the work as if made on `tip`."""
+    return plain_commit(git, f"{tip}^{{tree}}", [tip, old], "The base, in place of an earlier one")

@@ -3,14 +3,15 @@
 A project that lands has those on its base.
 """
 
+from collections.abc import Mapping
+
 from tallyboard.board.tasks.models import Delivery, Task
 from tallyboard.client.client import Client
 from tallyboard.client.git import GitFailed
 from tallyboard.core.wording import some_of
 from tallyboard.fleet.faults import AttemptFailed
-from tallyboard.fleet.workspace.branches import TaskBranch
 from tallyboard.fleet.workspace.merged import Branch, commit_of
-from tallyboard.fleet.workspace.repository import Git, Repository
+from tallyboard.fleet.workspace.repository import Git, Repository, trusting_times
 
 Upstream = list[tuple[Task, Delivery]]
 
@@ -19,7 +20,8 @@ def merge(git: Git, commit: str, message: str) -> list[str]:
     """Returns the files that conflict, with the merge left in progress."""
     options = "--ff", "--no-edit", "--no-gpg-sign", "--no-verify-signatures", "--no-autostash"
     try:
-        git("merge", "--quiet", "--commit", "--no-squash", *options, "-m", message, commit)
+        with trusting_times(git.git_dir / "index"):
+            git("merge", "--quiet", "--commit", "--no-squash", *options, "-m", message, commit)
     except GitFailed:
         if not (conflicts := git.names("diff", "-z", "--name-only", "--diff-filter=U")):
             raise
@@ -27,18 +29,11 @@ def merge(git: Git, commit: str, message: str) -> list[str]:
     return []
 
 
-def base_to_merge(
-    client: Client, task: Task, branch: TaskBranch, git: Git, tip: str, earlier: str
-) -> str:
-    """Merging it into the earlier work also takes out any commits that the base has dropped."""
-    delivered = client.list_deliveries(task=task.id, limit=1).items
-    bases = branch.bases() | {x.fence or 0: x.base for x in delivered if x.base}
+def stray_base(git: Git, bases: Mapping[int, str], earlier: str, tip: str) -> str | None:
+    """What the earlier work was made on, if the base has dropped that, or it is a partial base."""
     latest_first = (git.commit(bases[fence]) for fence in sorted(bases, reverse=True))
     old = next((each for each in latest_first if each and git.reaches(earlier, each)), None)
-    if not old or git.reaches(tip, old):
-        return tip
-    message = b"Leave out the commits that the base has dropped"
-    return git("commit-tree", "--no-gpg-sign", "-p", tip, "-p", old, git.tree(tip), stdin=message)
+    return old if old and not git.reaches(tip, old) else None
 
 
 def missing_upstream(client: Client, task: Task, repository: Repository, tip: str) -> Upstream:

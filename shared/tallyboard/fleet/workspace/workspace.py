@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from tallyboard.board.tasks.deliveries import MAX_CONTENT_BYTES
@@ -12,7 +13,8 @@ from tallyboard.fleet.workspace.merged import DIFF
 from tallyboard.fleet.workspace.messages import commit_message
 from tallyboard.fleet.workspace.remote import Remote
 from tallyboard.fleet.workspace.repository import Git
-from tallyboard.fleet.workspace.saving import changed_files, fingerprint, save
+from tallyboard.fleet.workspace.saving import Saved, changed_files, fingerprint, save
+from tallyboard.fleet.workspace.stashes import stashes_of
 from tallyboard.fleet.workspace.worktree import Worktree
 
 SNAPSHOT_SECONDS = 300.0
@@ -30,8 +32,8 @@ def diff_between(git: Git, base: str, commit: str) -> bytes:
 class Workspace:
     """All that it needs is in the worktree's notes, so any process can finish an abandoned one.
 
-    `base` is the commit that the task's change is measured from, and `began` the one that the
-    command was given. `saved` is the commit of its work, and `pushed` the last one pushed.
+    `base` is the base's commit, and `began` the one that the command was given. `saved` is the
+    commit of its work, `made_on` the one that this is measured from, and `pushed` the last pushed.
     """
 
     def __init__(self, worktree: Worktree) -> None:
@@ -72,10 +74,22 @@ class Workspace:
         while not self._ended.wait(SNAPSHOT_SECONDS):
             with self._lock, suppress(GitFailed, MachineFault, OSError):
                 if self.notes["is_in_use"]:
-                    commit = save(self.worktree, self._message("It was still under way.")).commit
-                    if (tree := self.worktree.repository.git.tree(commit)) != last_tree:
-                        self.branch.push(self.notes["fence"], commit, self.notes["base"])
+                    saved = save(self.worktree, self._message("It was still under way."))
+                    if (tree := self.worktree.repository.git.tree(saved.commit)) != last_tree:
+                        self.branch.push(self.notes["fence"], saved.commit, self._made_on(saved))
+                        self.worktree.note(needs_a_base=True)  # In place of this one.
                         last_tree = tree
+
+    def _made_on(self, saved: Saved) -> str:
+        """Work that has not taken the merge is still on its old base."""
+        git, notes = self.worktree.repository.git, self.notes
+        if saved.partial_base:
+            return saved.partial_base
+        stray: str | None = notes.get("stray_base")
+        has = partial(git.reaches, saved.commit)
+        if stray and has(stray) and not has(notes["theirs"]):
+            return stray
+        return git.ask("merge-base", notes["base"], saved.commit) or str(notes["base"])
 
     def _message(self, said: str) -> str:
         return commit_message(self.notes["title"], said, {"Task": self.notes["task"]})
@@ -103,10 +117,15 @@ class Workspace:
             self.remarks = [
                 f"Commits that it left are at {self.branch.keep(x)}." for x in saved.strays
             ]
-            for stash in saved.stashes:
+            for stash in (x for x in stashes_of(self.worktree) if x not in self.notes["stashes"]):
                 self.branch.keep(stash)
                 self.remarks.append(f"It left a stash, which `git stash apply {stash}` restores.")
-            self.worktree.note(saved=saved.commit, kept=not saved.is_whole)
+            self.worktree.note(
+                saved=saved.commit,
+                made_on=self._made_on(saved),
+                needs_a_base=bool(saved.partial_base or self.notes.get("needs_a_base")),
+                kept=not saved.is_whole,
+            )
             if self.has_work:
                 self.branch.save(self.notes["fence"], saved.commit)
             self.worktree.note(is_in_use=False)
@@ -123,15 +142,16 @@ class Workspace:
 
     def push(self, to_deliver: bool = False) -> None:
         """A delivery names its base. Of other work, only the branch can."""
-        if self.has_work and self.notes.get("pushed") != self.notes["saved"]:
-            base = None if to_deliver else self.notes["base"]
-            self.branch.push(self.notes["fence"], self.notes["saved"], base)
-            self.worktree.note(pushed=self.notes["saved"])
+        notes = self.notes
+        if self.has_work and notes.get("pushed") != notes["saved"]:
+            needs_a_base = notes["needs_a_base"] or (notes["lands"] and not to_deliver)
+            base = notes["made_on"] if needs_a_base else None
+            self.branch.push(notes["fence"], notes["saved"], base)
+            self.worktree.note(pushed=notes["saved"])
 
     def change(self) -> tuple[str, bytes] | None:
         """The commit that the task's saved work starts from, and its diff, if there is one."""
-        git, saved = self.worktree.repository.git, self.notes["saved"]
-        base = git.ask("merge-base", self.notes["base"], saved) or self.notes["base"]
+        git, base, saved = self.worktree.repository.git, self.notes["made_on"], self.notes["saved"]
         return (base, diff) if (diff := diff_between(git, base, saved)) else None
 
     def whereabouts(self) -> str:

@@ -23,11 +23,14 @@ from tallyboard.fleet.workspace.furnishing import add_submodules, copy_included
 from tallyboard.fleet.workspace.merged import commit_of
 from tallyboard.fleet.workspace.remote import PushRefused
 from tallyboard.fleet.workspace.saving import fingerprint, save
+from tallyboard.fleet.workspace.stashes import stashes_of
+from tallyboard.fleet.workspace.trees import in_place_of
+from tallyboard.fleet.workspace.unfinished_merge import stages_of
 from tallyboard.fleet.workspace.upstream import (
-    base_to_merge,
     merge,
     merge_upstream,
     missing_upstream,
+    stray_base,
 )
 from tallyboard.fleet.workspace.workspace import Workspace
 from tallyboard.fleet.workspace.worktree import Worktree
@@ -105,21 +108,29 @@ class Workspaces:
             worktree.git("checkout", "--quiet", *where, earlier or base)
         else:
             worktree.check_out(earlier or base, on_branch)
-        theirs = base
-        if earlier and lands:
-            theirs = base_to_merge(client, task, branch, worktree.git, base, earlier)
-        conflicts = merge(worktree.git, theirs, f"Merge {self.base}") if earlier else []
+        worktree.note(base=base, lands=bool(lands), stashes=stashes_of(worktree))
+        if earlier:
+            delivered = client.list_deliveries(task=task.id, limit=1).items if lands else []
+            bases = branch.bases() | {x.fence or 0: x.base for x in delivered if x.base}
+            self._merge_the_base(worktree, stray_base(worktree.git, bases, earlier, base))
+        began = worktree.git("rev-parse", "HEAD") if earlier else base
+        worktree.note(began=began, continues=bool(earlier))
+        if worktree.git("ls-files", ":(glob)**/.gitattributes"):  # New files can look changed.
+            workspace.ignore_leavings()
+        if worktree.notes["conflicts"]:
+            handed = worktree.git.tree(save(worktree, "As it was handed").commit)
+            worktree.note(handed_tree=handed, stages=stages_of(worktree.git))
+        self._furnish(worktree, tip)
+
+    def _merge_the_base(self, worktree: Worktree, stray: str | None) -> None:
+        git, base = worktree.git, worktree.notes["base"]
+        theirs = in_place_of(git, stray, base) if stray else base
+        conflicts = merge(git, theirs, f"Merge {self.base}")
         worktree.note(
-            base=base,
-            began=worktree.git("rev-parse", "HEAD") if earlier else base,
-            continues=bool(earlier),
+            stray_base=stray,
+            theirs=theirs,
             conflicts={name: fingerprint(worktree.path / name) for name in conflicts},
         )
-        if (worktree.path / ".gitattributes").exists():  # It can make a new checkout look changed.
-            workspace.ignore_leavings()
-        if conflicts:
-            worktree.note(handed_tree=worktree.git.tree(save(worktree, "As it was handed").commit))
-        self._furnish(worktree, tip)
 
     def _furnish(self, worktree: Worktree, tip: Tip) -> None:
         repository = self.base.repository
