@@ -152,15 +152,23 @@ class WantsPassword(BaseHTTPRequestHandler):
         self.end_headers()
 
 
-def test_git_never_asks_for_a_password(add, attempt, origin, cleanup, monkeypatch, tmp_path):
-    server = cleanup.enter_context(HTTPServer(("127.0.0.1", 0), WantsPassword))
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    cleanup.callback(server.shutdown)
+@pytest.fixture
+def serve(cleanup, monkeypatch):
+    def serve(handler):
+        server = cleanup.enter_context(HTTPServer(("127.0.0.1", 0), handler))
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        cleanup.callback(server.shutdown)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        return f"http://127.0.0.1:{server.server_port}"
+
+    return serve
+
+
+def test_git_never_asks_for_a_password(add, attempt, origin, serve, tmp_path):
     (asker := tmp_path / "asker").write_text(f"#!/bin/sh\ntouch {tmp_path}/asked\n")
     asker.chmod(0o755)
     git("config", "core.askPass", asker)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    git("remote", "set-url", "origin", f"http://127.0.0.1:{server.server_port}/code.git")
+    git("remote", "set-url", "origin", f"{serve(WantsPassword)}/code.git")
     assert "credential helper" in attempt("touch a", code=75).err
     assert not Path(tmp_path, "asked").exists()
 
@@ -213,6 +221,27 @@ def test_refused_large_file_holds_up_no_other_task(team, add, attempt, origin, l
     tally("task", "close", refused)
     attempt("touch b")
     assert team.status(other) == "delivered"
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_worker_waits_for_a_large_file_server_that_is_down(
+    team, add, origin, large_files, serve, status
+):
+    class Down(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(status)
+
+    git("config", "lfs.url", serve(Down))
+    git("config", "lfs.locksverify", "false")
+    task, cmd = add(), "echo weights > a.bin"
+    with started("work", "--cmd", cmd, "--until-empty", "--first-pause", 0.1) as worker:
+        eventually(lambda: team.needs() == [("paused", None)])
+        assert team.standing(task) == ("open", 0)
+        git("config", "--unset", "lfs.url")
+        assert worker.wait(30) == 0
+    assert [x.read_text() for x in origin.glob("lfs/objects/*/*/*")] == ["weights\n"]
+    assert team.needs() == [("review", task)]
 
 
 def test_large_files_travel_with_the_work(

@@ -9,6 +9,8 @@ from tallyboard.fleet.workspace.repository import Repository
 NO_PASSWORD = "Git is never asked for a password, so it needs a key or a credential helper."
 _FETCH = "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"
 _PUSH = "push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-recurse-submodules"
+_LFS_OUTAGES = "Fatal error", "Rate limit exceeded", "dial tcp", "read tcp", "write tcp"
+"""Git LFS exits alike for every failure. These are its words for a 5xx, a 429 and no answer."""
 
 
 class PushRefused(MachineFault):
@@ -59,8 +61,10 @@ class Remote:
             try:
                 git("-c", "lfs.allowIncompletePush=true", "lfs", "push", self.name, commit)
             except GitFailed as failure:
-                self.names("HEAD")  # Raises if the remote is down.
                 said = failure.details.get("said", failure.message)
+                if any(each in said for each in _LFS_OUTAGES):
+                    raise self._down("push Git LFS files to", failure) from None
+                self.names("HEAD")  # Raises if the remote is down.
                 raise PushRefused(f"{self.name} did not take the Git LFS files: {said}") from None
 
     def try_pushing(self, commit: str) -> None:
