@@ -162,6 +162,7 @@ def waits(text):
         "- [ ] Serve\n  Depends on:\n\n  - Boil, then cool\n  - Salt and pepper",
         "- [ ] Serve\n  - Depends on:\n    1. Boil, then cool\n    2. Salt and pepper",
         "- [ ] Serve (depends on Boil, then cool (P1)) (blocked by: Salt and pepper)",
+        "- [ ] Serve. Depends on:\n  - Boil, then cool\n  - Salt and pepper",
         "- [ ] Serve\n  **Depends on**\n  - Boil, then cool\n  - Salt and pepper",
         "- [ ] Serve (P2, depends on Boil, then cool; blocked by Salt and pepper; review: auto)",
         "- [ ] Serve\n  Depends on: Boil, then cool;\n    Salt and\n    pepper\n  Review: auto",
@@ -271,6 +272,44 @@ def test_review_as_people_ask_for_it(text):
     assert (serve.title, serve.review, serve.body, backlog.skipped) == ("Serve", "required", "", [])
 
 
+@pytest.mark.parametrize(
+    "item",
+    [
+        "Serve (P1). Depends on: Cut. Review: required. Done when: all have eaten.",
+        "Serve — depends on: Cut — review: required (P1) — done when: all have eaten.",
+        "Serve (P1) | Review: required | **Blocked by:** Cut | Done when: all have eaten.",
+        "Serve (P1). Done when: all have eaten. Depends on: Cut, review: yes",
+        "Serve (P1) Depends on: Cut\n  Done when: all have eaten. Review: required",
+        "Serve (P1)\n  Use plates. Depends on: Cut; review: required. Done when: all have eaten.",
+        "Serve (P1)\n  - Depends on: Cut. Review: required\n  - Done when: all have eaten.",
+    ],
+)
+def test_field_can_follow_other_text_on_its_line(item):
+    backlog = markdown.read(f"Review: auto\n\n- [ ] Cut\n- [ ] {item}\n")
+    cut, serve = backlog.issues.values()
+    assert (serve.title, serve.state, serve.priority) == ("Serve", "open", 1)
+    assert (serve.depends_on, serve.review, backlog.skipped) == ([cut.id], "required", [])
+    assert serve.acceptance == "all have eaten."
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Code review: answer the remarks",
+        "List what it depends on: libraries and tools",
+        "Parse `a. Depends on: b` and `c, review: auto`",
+    ],
+)
+def test_text_that_only_looks_like_a_field_stays(text):
+    [item] = markdown.read(f"- [ ] {text}\n  {text}\n").issues.values()
+    assert (item.title, item.body, item.state, item.review) == (text, text, "open", None)
+
+
+def test_marks_before_a_criterion_stay_on_its_line():
+    [item] = markdown.read("- [ ] Serve\n  ### Done when: all have eaten.\n").issues.values()
+    assert (item.body, item.acceptance) == ("### Done when: all have eaten.", "all have eaten.")
+
+
 def test_other_brackets_stay_in_a_title():
     title = "Serve (hot, review the menu first)"
     assert outline(f"- [ ] {title}\n") == [(title, "open", [])]
@@ -307,13 +346,22 @@ def test_any_request_for_a_review_beats_the_files_auto(item):
 
 @pytest.mark.parametrize(
     "listed",
-    ["  Depends on:\n  - [ ] Cut", "  - Depends on:\n    - [ ] Cut"],
-    ids=["line", "bullet"],
+    [
+        "  Depends on:\n  - [ ] Cut",
+        "  - Depends on:\n    - [ ] Cut",
+        "  Hot. Depends on:\n  - [ ] Cut",
+    ],
+    ids=["line", "bullet", "after text"],
 )
 def test_boxes_in_place_of_titles_start_no_work(imported, listed):
     report = run(f"- [ ] Cut\n- [ ] Serve\n{listed}\n")
     assert "opening “Serve”, as `Depends on:` has boxes under it" in report["skipped"][0]
     assert report["open"] == 1
+
+
+def test_boxes_in_place_of_titles_hold_up_that_item_alone():
+    text = "## Dinner\n- [ ] Serve. Depends on:\n  - [ ] Cut\n"
+    assert [state for _, state, _ in outline(text)] == ["open", "parked", "open"]
 
 
 @pytest.mark.parametrize(("gap", "whose", "remarks"), [("", "Soup", 1), ("\n", "Serve", 0)])

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from tallyboard.board.tasks.fields import Review
@@ -24,6 +25,13 @@ _LINK_IN_WORDS = re.compile(rf"{_BOLD}({_WAITS}){_BOLD}(\s.*|)", re.I)
 _REVIEW_IN_WORDS = re.compile(
     r"review (is )?(required|needed)|(needs|requires) (\w+ ){0,2}review\b"
 )
+_NEXT_PART = re.compile(
+    rf"`[^`]*`|(?:(?<=[.!?;,|)\u2013—-])\s++|(?<=\S)\s++(?={_BOLD}(?-i:[DB])))"
+    rf"(?={_BOLD}({_WAITS}|review|done when|acceptance(?: criteria)?){_BOLD}\s?:)",
+    re.I,
+)
+_LEADING_MARKS = re.compile(r"^(?:\[[xX]\]|[\W\d_])*+")
+_BETWEEN_PARTS = " \t,;|\u2013—-"
 _BRACKETS = re.compile(r"\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\](?!\()")
 _SEPARATOR = re.compile(r"(?=[,;])")
 _GOES_ON = re.compile(r"([,;&]|\sand)$")
@@ -51,6 +59,18 @@ def _said(text: str) -> Said | None:
 def field_on(line: str) -> Said | None:
     listed = _LISTED.match(line := line.strip())
     return _said(listed[1] if listed else line)
+
+
+def _parts(line: str) -> list[str]:
+    """A field or a criterion can follow other text. One in code is only quoted."""
+    first = len(line) - len(_LEADING_MARKS.sub("", line))
+    starts = [x.end() for x in _NEXT_PART.finditer(line) if x[1] and x.end() > first]
+    return [line[start:end] for start, end in pairwise([0, *starts, len(line)])]
+
+
+def opens_a_list(line: str) -> bool:
+    """It ends in a `Depends on:` whose titles are below it."""
+    return field_on(_parts(line)[-1]) == Said(True, "")
 
 
 @dataclass
@@ -82,19 +102,33 @@ class Fields:
         rest = [x for x in parts if not ((said := _said(x)) and self.take(Said(*said[:2])))]
         return found[0] if rest == parts else " ".join(f"({part})" for part in rest)
 
+    def take_from_title(self, title: str) -> str:
+        """A priority is the item's own, wherever it stands."""
+        title = _BRACKETS.sub(self.take_from_brackets, title)
+        kept, *others = _parts(title)
+        rest = []
+        for part in others:
+            if not ((said := _said(part.rstrip(_BETWEEN_PARTS))) and self.take(said)):
+                rest.append(part.strip())
+            elif priority := PRIORITY.search(part):
+                rest.insert(0, priority[0])
+        if rest == [each.strip() for each in others]:
+            return title
+        return " ".join([kept.rstrip(_BETWEEN_PARTS).removesuffix("."), *rest])
+
 
 def fields_of(title: str, body: str) -> Fields:
     """The title and the body are left without them."""
     found, kept = Fields(title), []
-    bare = _BRACKETS.sub(found.take_from_brackets, title)
+    bare = found.take_from_title(title)
     if _REVIEW_IN_WORDS.search(_key(bare)):
         found.review = "required"
-    list_indent = None  # Of a `Depends on:` whose titles are the bullets below it.
+    list_indent = 0 if opens_a_list(title) else None
     for line, fenced in _unwrapped(body):
         indent = len(line) - len(line.lstrip())
         if not fenced and (said := field_on(line)):
             is_a_bullet = bool(_LISTED.match(line.strip()))
-            list_indent = indent + is_a_bullet if said == Said(True, "") else None
+            list_indent = indent + is_a_bullet if opens_a_list(line) else None
             kept += [line] * (not found.take(said) or said.may_be_prose)
         elif list_indent is not None and not line.strip():
             kept.append(line)
@@ -109,10 +143,17 @@ def fields_of(title: str, body: str) -> Fields:
     return found
 
 
+def _one_to_a_line(body: str) -> Iterator[tuple[str, bool]]:
+    for line, fenced in markdown_lines(body):
+        *others, last = [line] if fenced else _parts(line)
+        yield from ((each.rstrip(_BETWEEN_PARTS), False) for each in others)
+        yield last, fenced
+
+
 def _unwrapped(body: str) -> Iterator[tuple[str, bool]]:
     """Titles that end in a separator go on in the next line, unless that starts something else."""
     held: list[str] = []
-    for line, fenced in [*markdown_lines(body), ("", True)]:
+    for line, fenced in [*_one_to_a_line(body), ("", True)]:
         text = line.strip()
         is_new = fenced or _LISTED.match(text) or CRITERION_TITLE.match(text) or field_on(text)
         if held and (is_new or not text or not (_GOES_ON.search(held[-1]) or text[:4] == "and ")):

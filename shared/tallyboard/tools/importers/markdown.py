@@ -18,6 +18,7 @@ from tallyboard.tools.importers.item_fields import (
     Titles,
     field_on,
     fields_of,
+    opens_a_list,
 )
 
 OF_A_GROUP = "Every item under it is done."
@@ -247,7 +248,8 @@ def _lists_boxes_to_wait_for(node: Node) -> bool:
     """They would be new tasks, that nothing waits for."""
     said = [text for _, text in node.lines if text.strip()][-1:] if node.depth >= 0 else []
     titles = [each.title for each in node.children if each.has_boxes]
-    return bool(titles) and any(field_on(x) == Said(True, "") for x in (*said, *titles))
+    own = node.title, *said, *filter(field_on, titles)
+    return bool(titles) and any(map(opens_a_list, own))
 
 
 def read(text: str) -> Backlog:
