@@ -6,6 +6,7 @@ from tallyboard.client.client import Client
 from tallyboard.core.errors import TallyError
 from tallyboard.fleet.workspace.base import Base
 from tallyboard.fleet.workspace.branches import TaskBranch, name_of
+from tallyboard.fleet.workspace.trees import plain_commit
 from tallyboard.fleet.workspace.workspace import diff_between
 
 
@@ -19,8 +20,8 @@ def revert(client: Client, base: Base, task: str, notes: str | None) -> Task:
     taken = client.revert_task(task=task, notes=notes)
     new, summary = taken.task, f"This reverts commit {landed}.\n\n{notes or ''}".strip()[:8000]
     # On top of the landed commit, so that the queue merges it as it does any other change.
-    making = "commit-tree", "--no-gpg-sign", "-p", str(landed), f"{landed}^^{{tree}}"
-    commit = git(*making, stdin=new.title.encode(), **base.repository.identity)
+    before = f"{landed}^^{{tree}}"
+    commit = plain_commit(git, before, [str(landed)], new.title, **base.repository.identity)
     branch = TaskBranch(base.repository, base.remote, name_of(new.number, new.id))
     branch.save(taken.fence, commit)
     branch.push(taken.fence, commit)

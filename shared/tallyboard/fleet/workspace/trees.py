@@ -26,9 +26,11 @@ def merge_trees(git: Git, ours: str, theirs: str) -> Merge:
         return Merge(tree, names or ["(a folder that both sides renamed)"])
 
 
-def plain_commit(git: Git, tree: str, parents: Iterable[str], message: str) -> str:
+def plain_commit(
+    git: Git, tree: str, parents: Iterable[str], message: str, **variables: str
+) -> str:
     options = [word for parent in parents for word in ("-p", parent)]
-    return git("commit-tree", "--no-gpg-sign", tree, *options, stdin=message.encode())
+    return git("commit-tree", "--no-gpg-sign", tree, *options, stdin=message.encode(), **variables)
 
 
 def in_place_of(git: Git, old: str, tip: str) -> str:
