@@ -13,6 +13,7 @@ from tallyboard.fleet.backlogs.prose import CRITERION_TITLE
 
 PRIORITY = re.compile(r"^[Pp]([0-4]):\s|[(\[][Pp]([0-4])[)\]]")
 BULLET = r"(?:[-*+•\u2013—]|\d{1,9}[.)])"
+DONE_WHEN = r"done when|acceptance(?: criteria)?"
 REVIEWS: dict[str, Review] = {
     **dict.fromkeys(("auto", "no", "none"), "auto"),
     **dict.fromkeys(("required", "yes", "human"), "required"),
@@ -27,7 +28,7 @@ _REVIEW_IN_WORDS = re.compile(
 )
 _NEXT_PART = re.compile(
     rf"`[^`]*`|(?:(?<=[.!?;,|)\u2013—-])\s++|(?<=\S)\s++(?={_BOLD}(?-i:[DB])))"
-    rf"(?={_BOLD}({_WAITS}|review|done when|acceptance(?: criteria)?){_BOLD}\s?:)",
+    rf"(?={_BOLD}({_WAITS}|review|{DONE_WHEN}){_BOLD}\s?:)",
     re.I,
 )
 _LEADING_MARKS = re.compile(r"^(?:\[[xX]\]|[\W\d_])*+")
@@ -128,7 +129,7 @@ def fields_of(title: str, body: str) -> Fields:
         indent = len(line) - len(line.lstrip())
         if not fenced and (said := field_on(line)):
             is_a_bullet = bool(_LISTED.match(line.strip()))
-            list_indent = indent + is_a_bullet if opens_a_list(line) else None
+            list_indent = indent + is_a_bullet if said == Said(True, "") else None
             kept += [line] * (not found.take(said) or said.may_be_prose)
         elif list_indent is not None and not line.strip():
             kept.append(line)
@@ -155,11 +156,11 @@ def _unwrapped(body: str) -> Iterator[tuple[str, bool]]:
     held: list[str] = []
     for line, fenced in [*_one_to_a_line(body), ("", True)]:
         text = line.strip()
-        is_new = fenced or _LISTED.match(text) or CRITERION_TITLE.match(text) or field_on(text)
+        said = None if fenced else field_on(text)
+        is_new = fenced or said or _LISTED.match(text) or CRITERION_TITLE.match(text)
         if held and (is_new or not text or not (_GOES_ON.search(held[-1]) or text[:4] == "and ")):
             yield " ".join(held), False
             held = []
-        said = None if fenced else field_on(text)
         if held or (said and said.is_a_link and said.value):
             held.append(text if held else line.rstrip())
         else:

@@ -13,6 +13,7 @@ from tallyboard.fleet.backlogs.mirror import short_digest
 from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, criterion, uncommented
 from tallyboard.tools.importers.item_fields import (
     BULLET,
+    DONE_WHEN,
     PRIORITY,
     Said,
     Titles,
@@ -45,9 +46,7 @@ _SET_ASIDE = re.compile(
     r"|blocked|on hold|deferred|icebox|(someday\W*)?maybe|someday)\W*",
     re.IGNORECASE,
 )
-_INLINE_CRITERION = re.compile(
-    r"[\s.,;(\u2013—-]\**(?:done when|acceptance(?: criteria)?)\**:", re.I
-)
+_INLINE_CRITERION = re.compile(rf"[\s.,;(\u2013—-]\**(?:{DONE_WHEN})\**:", re.I)
 _FRONT_MATTER = re.compile(r"---[ \t]*\r?\n\w+:.*?\n---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 
 
