@@ -39,6 +39,15 @@ def test_each_change_is_one_commit_and_the_base_is_what_was_checked(origin):
     assert git("worktree", "list").count("\n") == 0
 
 
+def test_title_stays_readable_whatever_encoding_git_is_set_to(origin):
+    git("config", "i18n.commitEncoding", "ISO-8859-1")
+    task = origin.add("Open the café")
+    tally("work", "--until-empty", "--cmd", "echo 1 > a")
+    saved = git("log", "-1", "--format=%s", origin.delivery(task).commit, cwd=origin.bare)
+    origin.land()
+    assert (saved, origin.subjects()) == ("Open the café", ["Open the café"])
+
+
 def test_commits_are_signed_if_the_users_are(origin, tmp_path):
     subprocess.run(
         ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True

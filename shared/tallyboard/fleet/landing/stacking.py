@@ -10,7 +10,7 @@ from tallyboard.client.git import GitFailed
 from tallyboard.fleet.faults import MachineFault
 from tallyboard.fleet.workspace.messages import commit_message
 from tallyboard.fleet.workspace.repository import Repository
-from tallyboard.fleet.workspace.trees import OLDEST_GIT, Merge, merge_trees
+from tallyboard.fleet.workspace.trees import OLDEST_GIT, UNSIGNED, Merge, merge_trees, plain_commit
 
 DELIVERY_TRAILER = "Delivery"
 
@@ -101,11 +101,10 @@ class Stacker:
             raise MachineFault(f"commit.gpgSign is on, and git cannot sign: {said}") from None
 
     def commit(
-        self, tree: str, parents: Sequence[str], message: str, signing: str = "--no-gpg-sign"
+        self, tree: str, parents: Sequence[str], message: str, signing: str = UNSIGNED
     ) -> str:
-        words = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree", signing]
-        words += [word for parent in parents for word in ("-p", parent)]
-        return self.repository.git(*words, tree, stdin=message.encode(), **self.repository.identity)
+        git, identity = self.repository.git, self.repository.identity
+        return plain_commit(git, tree, parents, message, signing, **identity)
 
 
 def message_of(change: QueuedChange) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tallyboard.client.git import GitFailed, git, git_bytes
 
-# Settings of the user's that would run a program, or act on more than was asked.
+# Settings of the user's that would run a program, act on more than was asked, or garble our text.
 _PLAIN = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -23,6 +23,7 @@ _PLAIN = {
     "rerere.enabled": "false",
     "submodule.recurse": "false",
     "log.showSignature": "false",
+    "i18n.commitEncoding": "UTF-8",
 }
 PLAINLY = tuple(word for name, value in _PLAIN.items() for word in ("-c", f"{name}={value}"))
 

@@ -7,6 +7,7 @@ from tallyboard.client.git import GitFailed
 from tallyboard.fleet.workspace.repository import Git
 
 OLDEST_GIT = (2, 38)  # For `merge-tree --write-tree`.
+UNSIGNED = "--no-gpg-sign"
 
 
 class Merge(NamedTuple):
@@ -27,10 +28,15 @@ def merge_trees(git: Git, ours: str, theirs: str) -> Merge:
 
 
 def plain_commit(
-    git: Git, tree: str, parents: Iterable[str], message: str, **variables: str
+    git: Git,
+    tree: str,
+    parents: Iterable[str],
+    message: str,
+    signing: str = UNSIGNED,
+    **variables: str,
 ) -> str:
     options = [word for parent in parents for word in ("-p", parent)]
-    return git("commit-tree", "--no-gpg-sign", tree, *options, stdin=message.encode(), **variables)
+    return git("commit-tree", signing, tree, *options, stdin=message.encode(), **variables)
 
 
 def in_place_of(git: Git, old: str, tip: str) -> str:
