@@ -57,16 +57,16 @@ def test_checklist_arrives_with_groups_ticks_and_criteria(imported):
         "Take cards": ("open", "Checkout"),
         "Show the total": ("accepted", "Checkout"),
         "Receipts": ("open", "Checkout"),
-        "By e-mail.": ("open", "Receipts"),
+        "By e-mail": ("open", "Receipts"),
         "As a PDF": ("accepted", "Receipts"),
         "Take cheques": ("closed", None),
         "Gift cards": ("draft", "Checkout"),
     }
-    assert {x for x, task in tasks.items() if task["ready"]} == {"Take cards", "By e-mail."}
+    assert {x for x, task in tasks.items() if task["ready"]} == {"Take cards", "By e-mail"}
     cards = tasks["Take cards"]
     assert (cards["priority"], cards["acceptance"]) == (1, "- [ ] A test card is charged once.")
     assert cards["body"].startswith("Use the provider's form.\n- Not PayPal yet.")
-    assert tasks["By e-mail."]["acceptance"] == "a paid order sends one message."
+    assert tasks["By e-mail"]["acceptance"] == "a paid order sends one message."
     assert [int(each.split()[1][:-1]) for each in report["skipped"]] == [3, 18, 28]
 
 
@@ -290,6 +290,29 @@ def test_field_can_follow_other_text_on_its_line(item):
     assert (serve.title, serve.state, serve.priority) == ("Serve", "open", 1)
     assert (serve.depends_on, serve.review, backlog.skipped) == ([cut.id], "required", [])
     assert serve.acceptance == "all have eaten."
+
+
+@pytest.mark.parametrize("before", ["Serve\n  ", "Serve. ", "Serve\n  Use plates. "])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Done when",
+        "Definition of done",
+        "Acceptance",
+        "Acceptance criteria",
+        "Acceptance criterion",
+    ],
+)
+def test_criterion_is_known_by_the_same_words_wherever_it_stands(before, words):
+    [item] = markdown.read(f"- [ ] {before}{words}: all have eaten.\n").issues.values()
+    assert (item.title, item.acceptance) == ("Serve", "all have eaten.")
+
+
+@pytest.mark.parametrize("added", ["Review: required", "Done when: all have eaten."])
+def test_item_stays_the_same_task_when_a_field_is_added_to_its_line(imported, added):
+    run("- [ ] Serve.\n")
+    run(f"- [ ] Serve. {added}\n")
+    assert len(imported()) == 1
 
 
 @pytest.mark.parametrize(

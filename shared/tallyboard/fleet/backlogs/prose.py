@@ -10,11 +10,8 @@ from tallyboard.fleet.backlogs.backlog import lines_of, markdown_lines
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-CRITERION_TITLE = re.compile(
-    r"[#*\s]*(?:acceptance(?: criteri(?:a|on))?|done when|definition of done)"
-    r"(?:[*\s]*$|\**:\**(.*))",
-    re.IGNORECASE,
-)
+DONE_WHEN = r"acceptance(?: criteri(?:a|on))?|done when|definition of done"
+CRITERION_TITLE = re.compile(rf"[#*\s]*(?:{DONE_WHEN})(?:[*\s]*$|\**:\**(.*))", re.IGNORECASE)
 _SECTION_TITLE = re.compile(r"(#+) .*|\*\*[^*]+\*\*:?\s*")
 _INVISIBLE_LETTERS = re.compile("[\U000e0000-\U000e007f]")
 

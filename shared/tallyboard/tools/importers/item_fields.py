@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from tallyboard.board.tasks.fields import Review
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue, markdown_lines
-from tallyboard.fleet.backlogs.prose import CRITERION_TITLE
+from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, DONE_WHEN
 
 PRIORITY = re.compile(r"^[Pp]([0-4]):\s|[(\[][Pp]([0-4])[)\]]")
 BULLET = r"(?:[-*+•\u2013—]|\d{1,9}[.)])"
-DONE_WHEN = r"done when|acceptance(?: criteria)?"
 REVIEWS: dict[str, Review] = {
     **dict.fromkeys(("auto", "no", "none"), "auto"),
     **dict.fromkeys(("required", "yes", "human"), "required"),
@@ -69,6 +68,11 @@ def _parts(line: str) -> list[str]:
     return [line[start:end] for start, end in pairwise([0, *starts, len(line)])]
 
 
+def without_separator(title: str) -> str:
+    """Of a title that a field or a criterion followed."""
+    return title.rstrip(_BETWEEN_PARTS).removesuffix(".")
+
+
 def opens_a_list(line: str) -> bool:
     """It ends in a `Depends on:` whose titles are below it."""
     return field_on(_parts(line)[-1]) == Said(True, "")
@@ -115,7 +119,7 @@ class Fields:
                 rest.insert(0, priority[0])
         if rest == [each.strip() for each in others]:
             return title
-        return " ".join([kept.rstrip(_BETWEEN_PARTS).removesuffix("."), *rest])
+        return " ".join([without_separator(kept), *rest])
 
 
 def fields_of(title: str, body: str) -> Fields:

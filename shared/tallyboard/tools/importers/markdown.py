@@ -10,16 +10,16 @@ from typing import Literal
 from tallyboard.board.tasks.fields import MIN_ACCEPTANCE, Review
 from tallyboard.fleet.backlogs.backlog import Backlog, Issue, malformed, markdown_lines
 from tallyboard.fleet.backlogs.mirror import short_digest
-from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, criterion, uncommented
+from tallyboard.fleet.backlogs.prose import CRITERION_TITLE, DONE_WHEN, criterion, uncommented
 from tallyboard.tools.importers.item_fields import (
     BULLET,
-    DONE_WHEN,
     PRIORITY,
     Said,
     Titles,
     field_on,
     fields_of,
     opens_a_list,
+    without_separator,
 )
 
 OF_A_GROUP = "Every item under it is done."
@@ -188,7 +188,7 @@ class _Reader:
 
     def _name(self, title: str, parent: Issue | None) -> str:
         """It stays the same when the item is ticked or moved, as to a heading Done."""
-        name = short_digest(title.casefold().split())
+        name = short_digest(title.casefold().rstrip(".").split())
         if self._seen[name]:
             name = short_digest(name, parent and parent.id)
         self._seen[name] += 1
@@ -202,7 +202,7 @@ class _Reader:
         body, title = fields.body, fields.title
         if inline := _INLINE_CRITERION.search(title):
             body = f"{body}\n\nDone when: {title[inline.end() :].strip('* ')}".strip()
-            title = title[: inline.start()].rstrip(" \u2013—-") or title
+            title = without_separator(title[: inline.start()]) or title
         state = STATES.get(node.mark or "", "parked")
         if struck := re.fullmatch(r"~~(.+)~~(.*)", title):
             title, state = "".join(struck.groups()), "done" if state == "done" else "dropped"
