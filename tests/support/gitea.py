@@ -46,12 +46,15 @@ class Account:
     def __init__(self, url, name, token):
         self.name, self.token, self.url = name, token, url
 
-    def __call__(self, method, path, **fields):
+    def send(self, method, path, **fields):
         how = {"params": fields} if method == "GET" else {"json": fields}
         headers = {"Authorization": f"token {self.token}"}
-        answer = httpx.request(
+        return httpx.request(
             method, self.url + path, headers=headers, trust_env=False, timeout=60, **how
         )
+
+    def __call__(self, method, path, **fields):
+        answer = self.send(method, path, **fields)
         assert answer.is_success, f"{method} {path}: {answer.status_code} {answer.text}"
         return answer.json() if answer.content else None
 
@@ -141,8 +144,14 @@ class Repo:
         self.writer("PATCH", f"/pulls/{number}", state="closed")
 
     def merge(self, number, method="squash"):
-        eventually(lambda: self.writer("GET", f"/pulls/{number}")["mergeable"])
-        self.writer("POST", f"/pulls/{number}/merge", Do=method)
+        """After a push it looks for conflicts again, and can start on that at any moment."""
+
+        def is_merged():
+            answer = self.writer.send("POST", f"/pulls/{number}/merge", Do=method)
+            assert answer.is_success or "try again later" in answer.text, answer.text
+            return answer.is_success
+
+        eventually(is_merged)
 
 
 class Gitea:
